@@ -1,0 +1,1 @@
+"""Everything but the screen. Nothing here imports Textual."""

@@ -1,0 +1,1 @@
+"""Following files and turning them into batches, with the cache that makes a start warm."""

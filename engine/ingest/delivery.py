@@ -1,0 +1,33 @@
+"""What a tailer hands to the engine, and says about itself."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from agenteye.engine.model import Batch
+
+SourceState = Literal["loading", "live", "down", "ended"]
+
+
+class Origin(Struct, frozen=True, gc=False):
+    # The file as the user would write it, cleaned.
+    label: str
+    host: str = ""
+    modified: float = 0.0
+    clock_skew: float = 0.0
+    # It was written while we watched. History fires no hook.
+    live: bool = False
+
+
+class Delivery(Struct, frozen=True):
+    batch: Batch
+    origin: Origin
+
+
+class Health(Struct, frozen=True):
+    host: str
+    places: list[str]
+    state: SourceState
+    # Why it is down, and since when.
+    trouble: str | None = None
+    down_since: float | None = None

@@ -1,0 +1,236 @@
+"""Recognises a log's format by its content and feeds its records to the right reader."""
+
+import re
+from typing import Any
+
+from agenteye.engine.model import Place
+from agenteye.engine.readers import all_readers
+from agenteye.engine.records.collector import Collector
+from agenteye.engine.records.framing import MAX_RECORD_BYTES, Oversized, Record
+from agenteye.engine.records.plain import PlainLog
+from agenteye.engine.records.reader import Foreign, Reader
+from agenteye.engine.records.repair import loads, mended, whole_objects
+from agenteye.engine.redact import without_styles
+from agenteye.engine.sources.names import Trust
+
+# Lines held back while the format is unknown: they may be a banner above the records.
+MAX_PREAMBLE_LINES = 200
+_MAX_PREAMBLE_BYTES = 1 << 20
+_MAX_TEXT_BYTES = 1 << 16
+# A record can be sound JSON and still hold any nonsense where a reader expects something else.
+_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+
+
+class LogParser:
+    """One log's records, in order. A log that is rotated has several files and one parser."""
+
+    def __init__(self, path: str, label: str, trust: Trust, out: Collector) -> None:
+        self.reader: Reader | None = None
+        # Why the log is not read on.
+        self.refusal: str | None = None
+        self._path, self._label, self._trust, self._out = path, label, trust, out
+        self._readers: dict[type[Reader], Reader] = {}
+        self._plain = PlainLog(out)
+        self._is_plain = self._new_file = False
+        self._preamble: list[tuple[Place, bytes]] = []
+        self._torn: tuple[Place, bytes] | None = None
+
+    @property
+    def format(self) -> str | None:
+        return self.reader.name if self.reader else "plain" if self._is_plain else None
+
+    def assume(self, reader: type[Reader] | None) -> None:
+        """For records taken out of a log whose format is known."""
+        if reader:
+            self._switch(reader)
+
+    def next_file(self, torn: tuple[Place, bytes] | None) -> None:
+        """The records that follow are another file's. `torn` is what the last one left unfinished."""
+        self._new_file, self._torn, self.refusal = True, torn, None
+        self._preamble.clear()
+
+    def feed(self, file: int, records: list[Record]) -> None:
+        out = self._out
+        for offset, record in records:
+            out.place = (file, offset, len(record))
+            if self.reader is None or self._new_file or type(record) is Oversized:
+                self._unplaced(record)
+                continue
+            try:
+                self.reader.feed(record)
+            except Foreign:
+                self._foreign(record)
+            except _DAMAGE as error:
+                self._damaged(record, error)
+
+    def flush(self) -> None:
+        for reader in self._readers.values():
+            reader.flush()
+
+    def decide(self) -> None:
+        """No known format has shown itself: the lines so far are a plain log's, or nothing of ours."""
+        if self.format or not self._preamble:
+            return
+        if any(b"\0\0" in record[:1000] for _, record in self._preamble[:3]):
+            self.refusal = "binary data"
+        elif self._trust == "log" or (self._trust == "maybe" and self._looks_like_a_log()):
+            self._is_plain = True
+            self._release_preamble()
+        else:
+            self.refusal = "a client's side file" if self._trust == "side" else "in no known format"
+
+    def _looks_like_a_log(self) -> bool:
+        lines = [self._plain.parse(_text(record), _fields(record)) for _, record in self._preamble[:20]]
+        return sum(line.structured for line in lines) * 4 >= len(lines)
+
+    def _unplaced(self, record: bytes) -> None:
+        if type(record) is Oversized:
+            self._out.unread(record, f"longer than {MAX_RECORD_BYTES >> 20} MiB")
+            return
+        fields = _fields(record)
+        if self._torn:
+            (place, head), self._torn = self._torn, None
+            if fields is None and (fields := _fields(head + record)) is not None:
+                record = head + record
+            else:
+                here, self._out.place = self._out.place, place
+                self._out.unread(head, "cut off by rotation")
+                self._out.place = here
+        claimant = self._claimant(record, fields)
+        if self._new_file and claimant and fields and claimant.opens(fields):
+            self._readers.pop(claimant, None)
+        self._new_file = False
+        if claimant:
+            self._switch(claimant)
+        if self.reader:
+            self._attempt(record)
+        elif self._is_plain:
+            self._as_text(record, fields)
+        elif not self._rescue_first(record, fields):
+            self._preamble.append((self._out.place, record[:_MAX_TEXT_BYTES]))
+            self.refusal = None
+            if len(self._preamble) >= MAX_PREAMBLE_LINES or self._out.place[1] > _MAX_PREAMBLE_BYTES:
+                self.decide()
+                self._preamble.clear()
+
+    def _rescue_first(self, record: bytes, fields: dict[str, Any] | None) -> bool:
+        """The very record that shows the format may be the whole half of a damaged line."""
+        if fields is None and record.startswith(b"{"):
+            for _, piece in whole_objects(record):
+                if claimant := self._claimant(piece, _fields(piece)):
+                    self._switch(claimant)
+                    self._attempt(record)
+                    return True
+        return False
+
+    def _claimant(self, record: bytes, fields: dict[str, Any] | None) -> type[Reader] | None:
+        line = without_styles(_text(record[:2000])) if fields is None else ""
+        for reader in all_readers():
+            try:
+                if reader.sniff_text(line) if fields is None else reader.sniff(fields, self._path):
+                    return reader
+            except _DAMAGE:
+                continue
+        return None
+
+    def _switch(self, claimant: type[Reader]) -> None:
+        if claimant not in self._readers:
+            self._readers[claimant] = claimant(self._path, self._out)
+        self.reader, self.refusal = self._readers[claimant], None
+        self._release_preamble()
+
+    def _release_preamble(self) -> None:
+        here, preamble, self._preamble = self._out.place, self._preamble, []
+        for self._out.place, record in preamble:
+            if self.reader is None:
+                self._as_text(record, _fields(record))
+            elif record.lstrip().startswith(b"{"):
+                self._attempt(record)
+            elif self.reader.signature:
+                self._as_text(record, None)
+            else:
+                self._out.note(None, None, "info", _text(record), pattern=False)
+        self._out.place = here
+
+    def _attempt(self, record: bytes) -> None:
+        assert self.reader
+        try:
+            self.reader.feed(record)
+        except Foreign:
+            self._foreign(record)
+        except _DAMAGE as error:
+            self._damaged(record, error)
+
+    def _foreign(self, record: bytes) -> None:
+        """Sound, but not the reader's: another format's, a program's own output, or of a new type."""
+        assert self.reader
+        fields = _fields(record)
+        claimant = self._claimant(record, fields)
+        if claimant and not isinstance(self.reader, claimant):
+            self._switch(claimant)
+            self._attempt(record)
+        elif fields is None or (self.reader.signature and not claimant):
+            self._as_text(record, fields)
+        else:
+            kind = fields.get("type") or fields.get("kind") or fields.get("event_type")
+            text = f"{self.reader.name} record of unknown type {kind}"
+            self._out.note(self.reader.current_task, None, "debug", text, pattern=False)
+
+    def _damaged(self, record: bytes, error: Exception) -> None:
+        assert self.reader
+        signature = self.reader.signature
+        if signature and not (b"{" in record and any(mark in record for mark in signature)):
+            self._foreign(record)
+            return
+        try:
+            sound = mended(record)
+        except (ValueError, RecursionError):
+            self._rescue(record, error)
+            return
+        try:
+            self.reader.feed(sound)
+        except Foreign:
+            self._foreign(sound)
+        except _DAMAGE as last_error:
+            claimant = self._claimant(sound, _fields(sound))
+            if (claimant and not isinstance(self.reader, claimant)) or (signature and not claimant):
+                self._foreign(sound)
+            else:
+                self._out.unread(record, _reason(last_error))
+
+    def _rescue(self, record: bytes, error: Exception) -> None:
+        assert self.reader
+        file, offset, _ = place = self._out.place
+        rescued = 0
+        for start, piece in () if isinstance(error, RecursionError) else whole_objects(record):
+            self._out.place = (file, offset + start, len(piece))
+            try:
+                if isinstance(self.reader, self._claimant(piece, _fields(piece)) or ()):
+                    self.reader.feed(mended(piece))
+                    rescued += 1
+            except (Foreign, *_DAMAGE):
+                continue
+        self._out.place = place
+        self._out.unread(record, "damaged; a whole record in it was rescued" if rescued else _reason(error))
+
+    def _as_text(self, record: bytes, fields: dict[str, Any] | None) -> None:
+        task = self.reader.current_task if self.reader else self._label
+        self._plain.feed(_text(record), fields, task, own_task=self.reader is None)
+
+
+def _text(record: bytes) -> str:
+    return record[:_MAX_TEXT_BYTES].decode("utf-8", "replace").rstrip()
+
+
+def _fields(record: bytes) -> dict[str, Any] | None:
+    try:
+        value = loads(record) if record[:200].lstrip().startswith(b"{") else None
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return "nested too deeply"
+    return re.sub(r"`\$\.", "`", str(error)) if isinstance(error, ValueError) else f"unexpected shape: {error!r}"

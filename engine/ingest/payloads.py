@@ -1,0 +1,152 @@
+"""A span's whole arguments and result, read again from its source. The second door at which text is cleaned."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec import Struct, field
+
+from agenteye.engine.errors import reason_of
+from agenteye.engine.ingest.log import LogFile
+from agenteye.engine.ingest.parser import LogParser
+from agenteye.engine.ingest.tailer import Tailer
+from agenteye.engine.model import Place, Span, local_id
+from agenteye.engine.readers import all_readers
+from agenteye.engine.records import previews
+from agenteye.engine.records.collector import Collector, Held
+from agenteye.engine.records.decoding import Decoder, Undecodable
+from agenteye.engine.redact import Redactor
+from agenteye.engine.sources.source import Source, SourceDown
+
+_WINDOW_BYTES = 1 << 20
+
+
+class Payload(Struct):
+    """JSON values with secrets redacted. Control codes are still in them: show them through `Redactor.block`."""
+
+    input: Any = None
+    outputs: list[Any] = field(default_factory=list)
+    # Why some of it could not be had.
+    problem: str | None = None
+
+    @property
+    def input_text(self) -> str:
+        return previews.text_of(self.input)
+
+    @property
+    def output_text(self) -> str:
+        return "\n\n".join(map(previews.text_of, self.outputs))
+
+
+class _Catcher(Collector):
+    """Keeps the text that an ordinary collector boils down."""
+
+    def __init__(self) -> None:
+        super().__init__("spans", Redactor())
+        self.caught: list[tuple[Span | None, bool, Any]] = []
+
+    def input(self, span: Span, value: Any) -> None:
+        self.caught.append((span, True, previews.unwrapped(value)))
+
+    def output(self, span: Span, value: Any) -> None:
+        if not isinstance(value, Held):
+            self.caught.append((span, False, previews.decoded(value)))
+
+    def hold(self, text: str) -> Held:
+        self.caught.append((None, False, text))
+        return super().hold(text)
+
+
+class Payloads:
+    """Blocks on the source, so call it off the screen's and the engine's threads."""
+
+    def __init__(self, tailers: list[Tailer], redactor: Redactor) -> None:
+        self._tailers, self._redactor = tailers, redactor
+
+    def of(self, spans: Iterable[Span]) -> dict[str, Payload]:
+        """By span id. Many spans at once cost one pass over each file."""
+        payloads: dict[str, Payload] = {}
+        wanted: dict[Place, list[Span]] = {}
+        for span in spans:
+            payloads[span.id] = Payload()
+            for place in span.places:
+                wanted.setdefault(place, []).append(span)
+        for place, file, record in self._records(wanted):
+            caught = _catch(file, record) if file and isinstance(record, bytes) else []
+            for span in wanted[place]:
+                if isinstance(record, str) or not self._fill(payloads[span.id], span, caught):
+                    payloads[span.id].problem = record if isinstance(record, str) else "the log has changed"
+        for payload in payloads.values():
+            if payload.input is not None and payload.outputs and payload.problem:
+                payload.problem = None  # a later record repeated what the lost one held
+        return payloads
+
+    def raw(self, place: Place) -> bytes | str:
+        """A record's bytes, not cleaned; or the reason why they cannot be had."""
+        return next(self._records([place]))[2]
+
+    def _fill(self, payload: Payload, span: Span, caught: list[tuple[Span | None, bool, Any]]) -> bool:
+        """A reader that sees one record alone may scope an id differently, or not know it at all."""
+        own = [item for item in caught if item[0] and item[0].id == span.id]
+        own = own or [item for item in caught if item[0] and local_id(item[0].id) == local_id(span.id)]
+        alike = [item for item in caught if (item[0].kind if item[0] else "model") in (span.kind, None)]
+        if not own and len({item[0] and item[0].id for item in alike}) == 1:
+            own = alike
+        for _, is_input, value in own:
+            safe = self._redactor.value(value)
+            if is_input and safe is not None:
+                payload.input = safe
+            elif safe not in (None, "") and safe not in payload.outputs:
+                payload.outputs.append(safe)
+        return bool(own)
+
+    def _records(self, places: Iterable[Place]) -> Iterator[tuple[Place, LogFile | None, bytes | str]]:
+        by_file: dict[int, list[Place]] = {}
+        for place in sorted(places):
+            by_file.setdefault(place[0], []).append(place)
+        files = {
+            file.key: (file, tailer.source)
+            for tailer in self._tailers
+            for file in list(tailer.catalog.by_path.values())
+            if file.key in by_file
+        }
+        for key, pending in by_file.items():
+            done, problem = 0, "the log was deleted, truncated or replaced"
+            try:
+                for record in _read_places(*files[key], pending) if key in files else ():
+                    yield pending[done], files[key][0], record
+                    done += 1
+            except (OSError, SourceDown, Undecodable) as error:
+                problem = self._redactor.line(reason_of(error))
+            yield from ((place, None, problem) for place in pending[done:])
+
+
+def _catch(file: LogFile, record: bytes) -> list[tuple[Span | None, bool, Any]]:
+    catcher = _Catcher()
+    parser = LogParser(file.info.path, "", "side", catcher)
+    parser.assume(next((reader for reader in all_readers() if reader.name == file.format), None))
+    parser.feed(file.key, [(0, record)])
+    parser.flush()
+    return catcher.caught
+
+
+def _read_places(file: LogFile, source: Source, places: list[Place]) -> Iterator[bytes]:
+    """The records at places in rising order. A compressed or UTF-16 file has to be decoded from its start."""
+    probe = Decoder()
+    any(probe.feed(source.read(file.info, 0, 4)))
+    pieces = None if probe.verbatim else _decoded(file, source)
+    window, window_at = b"", 0
+    for index, (_, offset, length) in enumerate(places):
+        if pieces is None and offset + length > window_at + len(window):
+            reach = min(sum(places[-1][1:]) - offset, _WINDOW_BYTES) if index < len(places) - 1 else 0
+            window, window_at = source.read(file.info, offset, max(length, reach)), offset
+        while pieces and offset + length > window_at + len(window) and (piece := next(pieces, b"")):
+            passed = min(max(offset - window_at, 0), len(window))
+            window, window_at = window[passed:] + piece, window_at + passed
+        yield window[offset - window_at : offset - window_at + length]
+
+
+def _decoded(file: LogFile, source: Source) -> Iterator[bytes]:
+    decoder, offset = Decoder(), 0
+    while data := source.read(file.info, offset, _WINDOW_BYTES):
+        offset += len(data)
+        yield from decoder.feed(data)

@@ -1,0 +1,1 @@
+"""Tokens and dollars, each call counted once."""

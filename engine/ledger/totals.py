@@ -1,0 +1,73 @@
+"""Sums of ledger entries, which know what they do not know."""
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from agenteye.engine.model import PICO, Entry
+
+# The fields of `Totals`, in order, as SQL over the ledger's rows.
+SUMS = (
+    "sum(calls), sum(metered), sum(cost >= 0), sum(calls * closed * (cost < 0)), sum(input), sum(cache_read),"
+    " sum(cache_write), sum(cache_write_1h), sum(output), total(max(cost, 0)), sum(tools), sum(tools * failed),"
+    " sum(subagents)"
+)
+
+
+class Totals(Struct, array_like=True, gc=False):
+    model_calls: int = 0
+    metered: int = 0
+    priced: int = 0
+    unpriced_calls: int = 0
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+    output: int = 0
+    picodollars: float = 0.0
+    tool_calls: int = 0
+    tool_errors: int = 0
+    subagents: int = 0
+
+    def add(self, entry: Entry, sign: int = 1) -> None:
+        if entry.calls or entry.metered or entry.cost >= 0:
+            self.model_calls += sign * entry.calls
+            self.metered += sign * entry.metered
+            self.input += sign * entry.input
+            self.cache_read += sign * entry.cache_read
+            self.cache_write += sign * entry.cache_write
+            self.cache_write_1h += sign * entry.cache_write_1h
+            self.output += sign * entry.output
+            if entry.cost >= 0:
+                self.priced += sign
+                self.picodollars += sign * entry.cost
+            else:
+                self.unpriced_calls += sign * entry.calls * entry.closed
+        self.tool_calls += sign * entry.tools
+        self.tool_errors += sign * entry.tools * entry.failed
+        self.subagents += sign * entry.subagents
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(*[mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)])
+
+    @property
+    def cost_usd(self) -> float | None:
+        """Of the priced calls; None if there are calls and none is priced."""
+        return None if self.model_calls and not self.priced else round(self.picodollars / PICO, 10)
+
+    @property
+    def tokens(self) -> int | None:
+        """None if there are calls and none reports usage."""
+        if self.model_calls and not self.metered:
+            return None
+        return self.input + self.cache_read + self.cache_write + self.output
+
+    def call_keys(self) -> dict[str, int | float | None]:
+        """The call, token and cost keys of the JSON output."""
+        kinds = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
+        tokens = {f"{kind}_tokens": None if self.tokens is None else getattr(self, kind) for kind in kinds}
+        priced = {"cost_usd": self.cost_usd, "unpriced_calls": self.unpriced_calls}
+        return {"model_calls": self.model_calls, **tokens, **priced}
+
+    def all_keys(self) -> dict[str, int | float | None]:
+        tools = {"tool_calls": self.tool_calls, "tool_errors": self.tool_errors, "subagents": self.subagents}
+        return {**self.call_keys(), **tools}

@@ -1,0 +1,186 @@
+"""Runs a session live: a thread for each source, and one that owns the engine."""
+
+import queue
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from typing import TypeVar
+
+from agenteye.engine.ingest.delivery import Delivery, Health, SourceState
+from agenteye.engine.ingest.tailer import Tailer
+from agenteye.engine.session import Session
+from agenteye.engine.sources.source import SourceDown
+
+T = TypeVar("T")
+
+# Batches that one source may have waiting. Then it stops reading: the log itself is the buffer.
+MAX_WAITING = 4
+TICK_SECONDS = 1.0
+# How long the sources get, at the end, to read what was written last.
+_DRAIN_SECONDS = 2.0
+# A thread that wants the interpreter, such as the screen's, waits at most this long for each busy one.
+_SWITCH_SECONDS = 0.0005
+
+
+class Monitor:
+    """Other threads reach the engine only through `ask`."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.engine = session.engine
+        # The dial, 0 to 100. It thins the event log and the sinks, and nothing else.
+        self.sample = session.config.sample
+        # One for each source, as of the batches that the engine has taken in.
+        self.health = [self._health(tailer, "loading") for tailer in session.tailers]
+        # Called on the engine's thread after news or a tick.
+        self.on_change: Callable[[], None] = lambda: None
+        # Set when every source has ended and been read, or on a crash.
+        self.ended = threading.Event()
+        # A bug of ours that ended a thread. `stop` raises it.
+        self.crash: BaseException | None = None
+        self._inbox: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._requests: deque[Callable[[], None]] = deque()
+        self._stop_by: float | None = None
+        self._done = False
+        self._feeders: list[threading.Thread] = []
+        self._worker = self._thread("engine", self._work)
+        self.engine.loading = {health.host for health in self.health}
+
+    def start(self) -> None:
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        self._feeders = [self._thread("source", partial(self._feed, index)) for index in range(len(self.health))]
+        for thread in (self._worker, *self._feeders):
+            thread.start()
+
+    def ask(self, question: Callable[[], T]) -> Future[T]:
+        """Runs `question` on the engine's thread, ahead of any waiting batch."""
+        answer: Future[T] = Future()
+
+        def respond() -> None:
+            if answer.set_running_or_notify_cancel():
+                try:
+                    answer.set_result(question())
+                except Exception as error:
+                    answer.set_exception(error)
+
+        self._requests.append(respond)
+        self._inbox.put(None)
+        return answer
+
+    def progress(self) -> float | None:
+        """How much of the history has been read; None once it all has."""
+        pairs = zip(self.session.tailers, self.health, strict=True)
+        loading = [tailer.progress for tailer, health in pairs if health.state == "loading"]
+        return sum(loading) / len(loading) if loading else None
+
+    def stop(self) -> list[str]:
+        """Reads what was written last, closes the listeners and then the sources. Returns what went wrong."""
+        self._stop_by = time.monotonic() + _DRAIN_SECONDS
+        for tailer in self.session.tailers:
+            tailer.source.wake()
+        for thread in self._feeders:
+            thread.join(max(self._stop_by + 0.5 - time.monotonic(), 0))
+        self._inbox.put(self._finish)
+        if self._worker.is_alive():
+            self._worker.join()
+        problems = [problem for listener in self.engine.listeners for problem in listener.close()]
+        for tailer in self.session.tailers:
+            tailer.source.close()
+        if self.crash:
+            raise self.crash
+        return problems
+
+    def _finish(self) -> None:
+        self.engine.tick()
+        self._done = True
+
+    def _thread(self, name: str, work: Callable[[], None]) -> threading.Thread:
+        def guarded() -> None:
+            try:
+                work()
+            except BaseException as error:
+                self.crash = self.crash or error
+                self.ended.set()
+                self.on_change()
+
+        return threading.Thread(target=guarded, name=name, daemon=True)
+
+    def _work(self) -> None:
+        next_tick = time.monotonic() + TICK_SECONDS
+        while not self._done:
+            try:
+                job = self._inbox.get(timeout=max(next_tick - time.monotonic(), 0))
+            except queue.Empty:
+                job = None
+            while self._requests:
+                self._requests.popleft()()
+            if job:
+                job()
+                self.on_change()
+            if time.monotonic() >= next_tick:
+                self.engine.tick()
+                next_tick = time.monotonic() + TICK_SECONDS
+                self.on_change()
+
+    def _feed(self, index: int) -> None:
+        tailer, room = self.session.tailers[index], threading.Semaphore(MAX_WAITING)
+        told = self.health[index]
+        tailer.source.start_watching()
+        try:
+            while told.state != "ended":
+                last_round = self._stop_by is not None or tailer.source.finished
+                try:
+                    for delivery in tailer.poll(last_round):
+                        if not self._hand_over(delivery, room):
+                            return
+                    ended = tailer.source.finished and last_round and tailer.caught_up
+                    health = self._health(tailer, "ended" if ended else "loading" if tailer.loading else "live")
+                except SourceDown as error:
+                    health = self._health(tailer, "down", str(error), told.down_since or time.time())
+                if health != told:
+                    self._inbox.put(partial(self._set_health, index, told := health))
+                if self._stop_by and last_round and self._drained(tailer, health):
+                    return
+                if health.state == "down":
+                    tailer.source.wait(tailer.source.poll_seconds)
+                elif not last_round:
+                    tailer.wait()
+        finally:
+            tailer.close()
+
+    def _drained(self, tailer: Tailer, health: Health) -> bool:
+        """History that is still unread at the end matters only to a sink, which is what depth "text" is for."""
+        pointless = health.state == "down" or (tailer.loading and self.engine.depth != "text")
+        return pointless or tailer.caught_up or time.monotonic() > (self._stop_by or 0)
+
+    def _hand_over(self, delivery: Delivery, room: threading.Semaphore) -> bool:
+        def take() -> None:
+            room.release()
+            self.engine.ingest(delivery)
+
+        while not room.acquire(timeout=0.2):
+            if self.crash or self._done:
+                return False
+        self._inbox.put(take)
+        return True
+
+    def _health(
+        self, tailer: Tailer, state: SourceState, trouble: str | None = None, since: float | None = None
+    ) -> Health:
+        clean = self.session.redactor.line
+        places = [clean(place, 500) for place in tailer.source.places]
+        return Health(clean(tailer.source.host), places, state, trouble and clean(trouble, 500), since)
+
+    def _set_health(self, index: int, health: Health) -> None:
+        self.health[index] = health
+        was_loading = self.engine.loading
+        self.engine.loading = {each.host for each in self.health if each.state == "loading"}
+        self.engine.down = {each.host: each.down_since for each in self.health if each.down_since}
+        if was_loading != self.engine.loading or health.state == "ended":
+            self.engine.tick()
+        if all(each.state == "ended" for each in self.health):
+            self.ended.set()

@@ -1,0 +1,1 @@
+"""Ways out: sinks, metrics, hooks."""

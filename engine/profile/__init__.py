@@ -1,0 +1,1 @@
+"""Span trees, and their measures."""

@@ -1,0 +1,272 @@
+"""One run's spans as a tree, on a clock from which the time spent waiting for the user is left out."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agenteye.engine.ledger.prices import Prices
+from agenteye.engine.model import PICO, Span, scoped
+from agenteye.engine.pipeline import Engine
+from agenteye.engine.state.spans import decode_span
+from agenteye.engine.state.tasks import Task
+
+Width = Literal["time", "tokens", "cost"]
+WIDTHS: tuple[Width, ...] = ("time", "tokens", "cost")
+# A longer run is shown by its latest spans. Its totals are still whole.
+MAX_SPANS = 250_000
+Interval = tuple[float, float]
+
+
+class Node(Struct, gc=False, eq=False):
+    """`start` and `end` are seconds from the run's start. A node covers its children, and sums them."""
+
+    span: Span
+    children: "list[Node]"
+    start: float = 0.0
+    end: float = 0.0
+    # It is still going on, and reaches to the present.
+    open: bool = False
+    # It has no end and never will. It reaches to its descendants' last event.
+    estimated: bool = False
+    tokens: int = 0
+    cost: float = 0.0
+    # Model calls, and those of them whose tokens or cost are unknown.
+    calls: int = 0
+    unmetered: int = 0
+    unpriced: int = 0
+    errors: int = 0
+
+    @property
+    def name(self) -> str:
+        return self.span.name or self.span.model or self.span.kind or "span"
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
+    @property
+    def cost_usd(self) -> float | None:
+        return None if self.calls and self.unpriced == self.calls else self.cost
+
+    def value(self, width: Width) -> float:
+        return self.end - self.start if width == "time" else self.tokens if width == "tokens" else self.cost
+
+    def self_value(self, width: Width) -> float:
+        """What the children do not cover. Time that several of them share is taken off once."""
+        if width != "time":
+            return max(self.value(width) - sum(child.value(width) for child in self.children), 0)
+        covered = merged((child.start, child.end) for child in self.children)
+        return max(self.seconds - sum(end - start for start, end in covered), 0.0)
+
+    def walk(self) -> "Iterator[Node]":
+        """Itself and its descendants, parents first and in time order."""
+        pending = [self]
+        while pending:
+            node = pending.pop()
+            yield node
+            pending += node.children[::-1]
+
+
+class Run(Struct):
+    task: Task
+    root: Node
+    # Its root has ended, or it has been silent for too long to be going on.
+    over: bool
+    # It has more spans than were loaded.
+    partial: bool
+
+
+class Material(NamedTuple):
+    """All that a tree is built from, copied out of the engine so that another thread can build it."""
+
+    tasks: list[Task]  # the root first
+    live: set[str]  # the tasks whose open spans are still growing
+    spans: list[bytes]
+    prices: Prices
+    now: float
+    partial: bool
+
+
+def load_run(engine: Engine, task: Task) -> Run:
+    return build_run(gather(engine, task))
+
+
+def gather(engine: Engine, task: Task, limit: int = MAX_SPANS) -> Material:
+    keys = engine.tasks.family(task.key)
+    members = [replace(member) for key in keys if (member := engine.tasks.get(key)) and member.seen]
+    now = engine.down.get(task.host) or engine.clock()
+    quiet = now - task.active_at > engine.config.timing.run_over_minutes * 60
+    live = set()
+    for member in () if quiet else members:
+        status = engine.status(member, now)
+        if status.state in ("working", "blocked") or (status.state == "stalled" and status.guess):
+            live.add(member.id)
+    spans = engine.spans.latest_of(keys, limit + 1)
+    return Material(members or [task], live, spans[:limit], engine.prices, now + task.clock_skew, len(spans) > limit)
+
+
+def build_run(material: Material) -> Run:
+    spans = map(decode_span, reversed(material.spans))
+    nodes = {span.id: Node(span, []) for span in spans if not span.subagent}
+    tasks = {task.id: task for task in material.tasks}
+    root = _link(nodes, tasks, material.tasks[0].id)
+    order = list(root.walk())
+    for node in reversed(order):
+        _measure(node, tasks.get(node.span.task), material)
+    _skip_waiting(root, order)
+    return Run(material.tasks[0], root, over=not material.live, partial=material.partial)
+
+
+def merged(intervals: Iterable[Interval]) -> list[Interval]:
+    """The same stretches of time, in order and without overlaps."""
+    result: list[Interval] = []
+    for start, end in sorted(intervals):
+        if result and start <= result[-1][1]:
+            result[-1] = (result[-1][0], max(end, result[-1][1]))
+        elif end > start:
+            result.append((start, end))
+    return result
+
+
+def _link(nodes: dict[str, Node], tasks: dict[str, Task], root_task: str) -> Node:
+    heads = _task_nodes(nodes, tasks)
+    turns: dict[str, list[Node]] = {}
+    for node in nodes.values():
+        if node.span.kind == "turn" and node.span.start is not None:
+            turns.setdefault(node.span.task, []).append(node)
+    for its_turns in turns.values():
+        its_turns.sort(key=_logged_start)
+    root = heads[root_task]
+    for node in nodes.values():
+        span = node.span
+        if node is root:
+            continue
+        owner, parent = span.task, nodes.get(span.parent or "")
+        if heads.get(owner) is node:
+            owner = tasks[owner].parent_id or root_task
+        if parent is None and span.kind != "turn" and owner in turns:
+            index = bisect_right(turns[owner], span.start or span.end or 0, key=_logged_start)
+            parent = turns[owner][index - 1] if index else None
+        (parent or heads.get(owner, root)).children.append(node)
+    reached = {id(node) for node in root.walk()}
+    if len(reached) < len(nodes):  # parents that form a ring: each span is still shown
+        strays = [node for node in nodes.values() if id(node) not in reached]
+        for node in strays:
+            node.children = []
+        root.children += strays
+    return root
+
+
+def _logged_start(node: Node) -> float:
+    return node.span.start or 0.0
+
+
+def _task_nodes(nodes: dict[str, Node], tasks: dict[str, Task]) -> dict[str, Node]:
+    """Each task's own node: its agent span if the log has one, else one made from the task."""
+    heads = {node.span.task: node for node in nodes.values() if node.span.kind == "agent"}
+    for node in nodes.values():
+        span = node.span
+        if span.parent is None and span.kind == "step" and span.task in tasks and span.name == tasks[span.task].title:
+            heads.setdefault(span.task, node)
+    for task in tasks.values():
+        if task.id not in heads:
+            span = Span(scoped("task", task.id), task.id, "agent", task.spawned_by or task.prompted_by, task.label)
+            span.start, span.vm, span.paths = task.first_at, task.vm, task.paths
+            if task.state not in ("working", "blocked") or task.passive:
+                span.end, span.status = task.last_at, "error" if task.state == "failed" else "ok"
+                span.result = task.detail if span.failed else None
+            heads[task.id] = nodes[span.id] = Node(span, [])
+        if task.asked_at and task.state == "working":
+            request = Span(scoped("request", task.id), task.id, "model", model=task.model, start=task.asked_at, count=0)
+            nodes[request.id] = Node(request, [])
+    return heads
+
+
+def _measure(node: Node, task: Task | None, material: Material) -> None:
+    """Its children are already measured. Times are still on the log's clock."""
+    span, children = node.span, node.children
+    start = span.start if span.start is not None else span.end
+    end = span.end
+    if span.batched and children:
+        start, end = None, None
+    elif end is None and span.status is None:
+        current = task is not None and (span.kind == "agent" or (start or 0) >= task.turn_at)
+        node.open = current and span.task in material.live
+        node.estimated = not node.open and (current or span.kind != "turn")
+        end = material.now if node.open else None
+    if children:
+        children.sort(key=_start)
+        start = children[0].start if start is None else min(start, children[0].start)
+        end = max(end or 0.0, max(child.end for child in children))
+        for child in children:
+            node.tokens += child.tokens
+            node.cost += child.cost
+            node.calls += child.calls
+            node.unmetered += child.unmetered
+            node.unpriced += child.unpriced
+            node.errors += child.errors
+    node.start = start if start is not None else (task and task.first_at) or 0.0
+    node.end = max(end or 0.0, node.start)
+    node.errors += span.failed and span.kind in ("tool", "model")
+    if span.usage or span.cost_usd is not None or (span.kind == "model" and span.end is not None):
+        cost = own_cost(span, material.prices)
+        node.calls += 1
+        node.tokens += span.usage.total if span.usage else 0
+        node.unmetered += span.usage is None
+        node.cost += cost or 0.0
+        node.unpriced += cost is None
+
+
+def _start(node: Node) -> float:
+    return node.start
+
+
+def own_cost(span: Span, prices: Prices) -> float | None:
+    """As the ledger charges it."""
+    if span.cost_usd is not None or span.usage is None:
+        return span.cost_usd
+    cost = prices.cost(span.model or "", span.at or 0.0, span.usage, bool(span.summed))
+    return None if cost is None else cost / PICO
+
+
+def _skip_waiting(root: Node, nodes: list[Node]) -> None:
+    """Moves every node onto a clock that starts with the run and stands still while only the user can act."""
+    waits = [(node.start, node.end) for node in nodes if node.span.gate in ("question", "approval")]
+    waits += [(node.span.asked_at, node.start) for node in nodes if node.span.asked_at]
+    if turns := merged((node.start, node.end) for node in root.children if node.span.kind == "turn"):
+        waits += _without([(root.start, root.end)], turns)
+    if waits:
+        calls = (node for node in nodes if node.span.kind in ("model", "tool") and not node.children)
+        work = merged((node.start, node.end) for node in calls if node.span.gate not in ("question", "approval"))
+        waits = _without(merged(waits), work)
+    origin = root.start
+    starts, skipped = [start for start, _ in waits], [0.0, *accumulate(end - start for start, end in waits)]
+
+    def clocked(at: float) -> float:
+        index = bisect_right(starts, at)
+        unspent = max(waits[index - 1][1] - at, 0) if index else 0
+        return round(at - origin - skipped[index] + unspent, 6)
+
+    for node in nodes:
+        node.start, node.end = clocked(node.start), clocked(node.end)
+
+
+def _without(intervals: list[Interval], holes: list[Interval]) -> list[Interval]:
+    """Both lists are in order and free of overlaps."""
+    result = []
+    index = 0
+    for start, end in intervals:
+        while index < len(holes) and holes[index][1] <= start:
+            index += 1
+        ahead = index
+        while ahead < len(holes) and holes[ahead][0] < end:
+            if holes[ahead][0] > start:
+                result.append((start, holes[ahead][0]))
+            start, ahead = max(start, holes[ahead][1]), ahead + 1
+        if start < end:
+            result.append((start, end))
+    return result

@@ -1,0 +1,1 @@
+"""From bytes to records, and what a reader builds on."""

@@ -1,0 +1,116 @@
+"""The Messages API as Claude Code writes it, the same in its transcripts and its headless stream."""
+
+from msgspec import Raw, Struct
+
+from agenteye.engine.model import Span, Usage, scoped
+from agenteye.engine.records.collector import Collector
+from agenteye.engine.records.reader import NO_JSON, Count, decoder
+
+SYNTHETIC = "<synthetic>"
+SPAWNING_TOOLS = ("Agent", "Task")
+ASKING_TOOLS = ("AskUserQuestion", "ExitPlanMode")
+FAST_MODE = "Some Claude calls ran in fast mode, which costs more than the standard rate shown"
+# A shorter id is a gateway's counter, which repeats between sessions.
+_GLOBAL_ID_CHARS = 16
+
+
+class _Lifetimes(Struct, gc=False):
+    ephemeral_1h_input_tokens: Count = None
+    ephemeral_5m_input_tokens: Count = None
+
+
+class _ServerTools(Struct, gc=False):
+    web_search_requests: Count = None
+
+
+class ApiUsage(Struct, gc=False):
+    input_tokens: Count = None
+    cache_read_input_tokens: Count = None
+    cache_creation_input_tokens: Count = None
+    output_tokens: Count = None
+    cache_creation: _Lifetimes | None = None
+    server_tool_use: _ServerTools | None = None
+    speed: str | None = None
+    # One request may make several passes, each a usage record with a `type` and perhaps a `model`.
+    iterations: "list[ApiUsage] | None" = None
+    type: str | None = None
+    model: str | None = None
+
+    def tokens(self) -> Usage:
+        written, hour = self.cache_creation_input_tokens or 0, 0
+        if lifetimes := self.cache_creation:
+            hour = lifetimes.ephemeral_1h_input_tokens or 0
+            written = max(written, hour + (lifetimes.ephemeral_5m_input_tokens or 0))
+        searches = self.server_tool_use and self.server_tool_use.web_search_requests
+        return Usage(
+            self.input_tokens or 0,
+            self.cache_read_input_tokens or 0,
+            written,
+            hour,
+            self.output_tokens or 0,
+            searches or 0,
+        )
+
+
+class Block(Struct, gc=False):
+    """Text stays raw: most of it is never looked at."""
+
+    type: str | None = None
+    text: Raw = NO_JSON
+    thinking: Raw = NO_JSON
+    id: str | None = None
+    name: str | None = None
+    input: Raw = NO_JSON
+    tool_use_id: str | None = None
+    content: Raw = NO_JSON
+    is_error: bool | None = None
+
+
+class Message(Struct, gc=False):
+    id: str | None = None
+    model: str | None = None
+    content: str | list[Block] | None = None
+    stop_reason: str | None = None
+    usage: ApiUsage | None = None
+
+
+class Spawned(Struct, gc=False):
+    """The part of a tool's side result that tells of a sub-agent."""
+
+    agentId: str | None = None
+    status: str | None = None
+
+
+decode_spawned = decoder(Spawned).decode
+
+
+def tool_span_id(session: str, tool_use_id: str) -> str:
+    return tool_use_id if len(tool_use_id) >= _GLOBAL_ID_CHARS else scoped(session, tool_use_id)
+
+
+def agent_task_id(session: str, agent: str) -> str:
+    """Older agent ids have seven digits, too few to be unique outside their session."""
+    return f"agent-{agent}" if len(agent) >= _GLOBAL_ID_CHARS else f"agent-{agent}-{session[:8]}"
+
+
+def transcript_group(session: str) -> str:
+    """What a session's transcript supersedes."""
+    return f"claude transcript|{session}"
+
+
+def book_usage(out: Collector, span: Span, usage: ApiUsage, advisor: str | None = None) -> None:
+    """Books a reply's usage, and apart from it the passes that its top-level figures leave out."""
+    out.usage(span, usage.tokens())
+    if usage.speed == "fast":
+        out.caveat(FAST_MODE)
+    for index, step in enumerate(usage.iterations or ()):
+        if step.type in ("advisor_message", "compaction"):
+            extra = out.span(f"{span.id} pass {index}", span.task)
+            extra.kind, extra.parent, extra.status = "model", span.id, "ok"
+            extra.start = extra.end = span.end
+            extra.compaction = step.type == "compaction" or None
+            extra.name = "compaction" if extra.compaction else "advisor"
+            extra.model = step.model or (span.model if extra.compaction else advisor)
+            out.usage(extra, step.tokens())
+        elif step.type == "message" and index:
+            span.context = step.tokens().prompt

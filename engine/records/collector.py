@@ -1,0 +1,276 @@
+"""What a reader writes into. It merges sightings, and is the one door at which text is cleaned."""
+
+from typing import Any, NamedTuple
+
+from agenteye.engine.bounded import Recent
+from agenteye.engine.model import (
+    MAX_PLACES,
+    Batch,
+    Bill,
+    Depth,
+    Dispatch,
+    Level,
+    Note,
+    Place,
+    RunningTotal,
+    Span,
+    TaskUpdate,
+    Unread,
+    Usage,
+    entry_of,
+    key_of,
+)
+from agenteye.engine.records import previews
+from agenteye.engine.redact import Redactor
+
+SUMMARY_CHARS = 160
+NOTE_CHARS = 8000
+MAX_PATHS = 50
+MAX_UNREAD_SAMPLES = 200
+
+
+class Held(NamedTuple):
+    """Text that was logged before the id of its span."""
+
+    place: Place
+    text: str
+
+
+def prompt_key(prompt: str) -> int:
+    return key_of(prompt.strip())
+
+
+class Collector:
+    """Gathers one log's news until `take` turns it into a batch."""
+
+    def __init__(self, depth: Depth, redactor: Redactor) -> None:
+        # False when only counts are wanted. A reader may then skip whatever changes no total.
+        self.detailed = depth != "ledger"
+        self.place: Place = (0, 0, 0)
+        # When the file was last written: the best time for a record that has none.
+        self.file_time = 0.0
+        self._keep_text = depth == "text"
+        self._redactor = redactor
+        self._batch = Batch(0)
+        self._spans: dict[str, Span] = {}
+        self._tasks: dict[str, TaskUpdate] = {}
+        self._notes: dict[int, Note] = {}
+        self._names: Recent[str, str] = Recent(128)
+        self._open_calls: Recent[str, int] = Recent(256)
+        self._outcomes: Recent[tuple[str, int], tuple[str, int]] = Recent(48)
+        self._alike_notes: Recent[str, int] = Recent(64)
+
+    def span(self, identity: str, task: str) -> Span:
+        """The span to set fields on. `identity` is global: the same in every file that holds the span."""
+        span = self._spans.get(identity)
+        if span is None:
+            span = self._spans[identity] = Span(identity, task)
+        return span
+
+    def task(self, identity: str) -> TaskUpdate:
+        task = self._tasks.get(identity)
+        if task is None:
+            task = self._tasks[identity] = TaskUpdate(identity)
+        return task
+
+    def usage(self, span: Span, usage: Usage) -> None:
+        if span.usage is None:
+            span.usage = usage
+        else:
+            span.usage = usage.widest(span.usage)
+            self._batch.repeats += 1
+
+    def input(self, span: Span, value: Any) -> None:
+        """A span's arguments or prompt: any JSON value, or `msgspec.Raw`. Set `kind` and `name` first."""
+        if not self.detailed or (value := previews.unwrapped(value)) is None:
+            return
+        self._locate(span, self.place)
+        span.summary = self._redactor.line(previews.summary_of(value, self._redactor.value), SUMMARY_CHARS)
+        if span.kind == "tool":
+            name = span.name or ""
+            span.call_key = self._open_calls.put(span.id, key_of(name + previews.call_text(value)))
+            span.writes = previews.written_files(name, value) or span.writes
+        if self._keep_text:
+            span.input = self._redactor.value(value)
+
+    def output(self, span: Span, value: Any) -> None:
+        """A span's result, reply or error: any JSON value, `msgspec.Raw` or `Held`. Set `status` first."""
+        if not self.detailed:
+            return
+        place, value = value if isinstance(value, Held) else (self.place, previews.decoded(value))
+        self._locate(span, place)
+        text = previews.text_of(value)
+        span.result_chars = len(text)
+        if span.failed:
+            shown = text if isinstance(value, str) else previews.text_of(self._redactor.value(value))
+            span.result = self._redactor.line(previews.error_line(self._redactor.redact(shown)))
+        if call := self._open_calls.pop(span.id, None):
+            sample = previews.outcome_sample(f"{span.status}{text}")
+            earlier = self._outcomes.get((span.task, call))
+            span.same_outcome = earlier is not None and previews.same_outcome(earlier, sample)
+            self._outcomes.put((span.task, call), sample)
+        if self._keep_text and value is not None:
+            span.output = self._redactor.value(value)
+
+    def hold(self, text: str) -> Held:
+        """Keeps a reply for a later `output`."""
+        return Held(self.place, text)
+
+    def note(
+        self,
+        task: str | None,
+        at: float | None,
+        level: Level,
+        text: str,
+        identity: str | None = None,
+        *,
+        pattern: bool = True,
+    ) -> Note:
+        """A log line. With no `identity` it is known by its task, time and text, or else by its place."""
+        if identity is None:
+            identity = f"{task}\0{self.place if at is None else at}\0{text[:300]}"
+            identity += str(self._alike_notes.put(identity, self._alike_notes.get(identity, 0) + 1))
+        note = Note(key_of(identity), task, at, level, text, self.place, template="" if pattern else None)
+        return self.amend(note)
+
+    def amend(self, note: Note) -> Note:
+        """Sends a note, again if its text has grown."""
+        if self.detailed:
+            self._notes[note.key] = note
+        return note
+
+    def transition(self, task: str, at: float | None, before: str, after: str) -> Note:
+        note = self.note(task, at, "info", f"{before} → {after}", pattern=False)
+        note.transition = (before, after)
+        return note
+
+    def subagent(self, child: str, parent: str, at: float | None) -> Span:
+        """Counts `child` as a sub-agent that `parent` started."""
+        span = self.span(f"subagent|{child}", parent)
+        span.task, span.subagent, span.start, span.count = parent, True, at, 0
+        return span
+
+    def dispatch(self, dispatch: Dispatch) -> None:
+        self._batch.dispatches.append(dispatch)
+
+    def supersede(self, group: str) -> None:
+        """This log has the better record of whatever stands in as `group`, in any file."""
+        self._batch.superseded.append(group)
+
+    def bill(self, bill: Bill) -> None:
+        self._batch.bills.append(bill)
+
+    def running_total(self, total: RunningTotal) -> None:
+        self._batch.running_totals.append(total)
+
+    def caveat(self, reason: str) -> None:
+        """A reason why the ledger may be short."""
+        if reason not in self._batch.caveats:
+            self._batch.caveats.append(reason)
+
+    def vouch_for(self, task: str) -> None:
+        """This file exists only while the task's process does."""
+        self._batch.vouches_for = self._id(task)
+
+    def unread(self, record: bytes, reason: str) -> None:
+        sample = record[:2000].decode("utf-8", "replace").rstrip()
+        shown = len(self._batch.unread) < MAX_UNREAD_SAMPLES
+        text = self._redactor.line(sample, 500) if shown else ""
+        key = key_of(f"{self.place[:2]}{sample}")
+        self._batch.unread.append(Unread(key, self.place, self._redactor.line(reason), text))
+
+    def take(self, file: int) -> Batch:
+        batch, self._batch = self._batch, Batch(0)
+        batch.file = file
+        for span in self._spans.values():
+            self._clean_span(span)
+            if entry := entry_of(span):
+                if not entry.at and span.kind:
+                    entry.at = self.file_time
+                batch.entries.append(entry)
+        if self.detailed:
+            batch.spans = list(self._spans.values())
+            batch.notes = [self._clean_note(note) for note in self._notes.values()]
+        batch.tasks = [self._clean_task(task) for task in self._tasks.values()]
+        self._spans, self._tasks, self._notes = {}, {}, {}
+        self._clean_facts(batch)
+        batch.redactions = dict(self._redactor.hits)
+        self._redactor.hits.clear()
+        return batch
+
+    def _locate(self, span: Span, place: Place) -> None:
+        if place not in span.places:
+            span.places = (*span.places[1 - MAX_PLACES :], place)
+
+    def _id(self, text: str) -> str:
+        """A name or id that recurs."""
+        return self._names.get(text) or self._names.put(text, self._rare_id(text))
+
+    def _rare_id(self, text: str) -> str:
+        """Ids that cleaning would make equal must stay apart."""
+        safe = self._redactor.line(text, 200)
+        return text if safe == text else f"{safe}#{key_of(text):x}"
+
+    def _label(self, text: str | None, limit: int = SUMMARY_CHARS) -> str | None:
+        return text and self._redactor.line(text, limit)
+
+    def _paths(self, paths: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        return paths and tuple(self._redactor.line(path, 500) for path in paths[:MAX_PATHS])
+
+    def _clean_span(self, span: Span) -> None:
+        span.task = self._id(span.task)
+        span.model = span.model and self._id(span.model)
+        span.stand_in = span.stand_in and self._rare_id(span.stand_in)
+        if self.detailed:
+            span.id = self._rare_id(span.id)
+            span.parent = span.parent and self._id(span.parent)
+            if span.name and self._id(span.name) != span.name:
+                span.name = self._label(span.name)
+            span.provider = span.provider and self._id(span.provider)
+            if span.paths or span.writes:
+                span.paths, span.writes = self._paths(span.paths), self._paths(span.writes)
+
+    def _clean_task(self, task: TaskUpdate) -> TaskUpdate:
+        task.id = self._id(task.id)
+        task.parent = task.parent and self._id(task.parent)
+        task.likely_parent = task.likely_parent and self._id(task.likely_parent)
+        task.spawned_by = task.spawned_by and self._rare_id(task.spawned_by)
+        task.project = task.project and self._id(task.project)
+        task.model = task.model and self._id(task.model)
+        task.name, task.title = self._label(task.name, 100), self._label(task.title, 100)
+        task.detail, task.paths = self._label(task.detail), self._paths(task.paths)
+        if task.presence and task.presence.pid:
+            fields = task.presence
+            started, domain = self._label(fields.pid_started), self._label(fields.pid_domain)
+            task.presence = type(fields)(fields.state, fields.at, fields.pid, started, domain)
+        return task
+
+    def _clean_note(self, note: Note) -> Note:
+        """A copy, because the reader may still add to its own."""
+        text = self._redactor.block(note.text[: NOTE_CHARS + 500])[:NOTE_CHARS]
+        transition = note.transition
+        return Note(
+            note.key,
+            note.task and self._id(note.task),
+            note.at,
+            note.level,
+            text,
+            note.place,
+            note.span and self._id(note.span),
+            self._label(note.source),
+            transition and (self._redactor.line(transition[0]), self._redactor.line(transition[1])),
+            None if note.template is None else previews.template_of(text.partition("\n")[0]),
+            note.streamed,
+        )
+
+    def _clean_facts(self, batch: Batch) -> None:
+        batch.superseded = [self._rare_id(group) for group in dict.fromkeys(batch.superseded)]
+        batch.caveats = [self._redactor.line(reason) for reason in batch.caveats]
+        for dispatch in batch.dispatches:
+            dispatch.task, dispatch.span = self._id(dispatch.task), self._rare_id(dispatch.span)
+            dispatch.label, dispatch.paths = self._label(dispatch.label, 100), self._paths(dispatch.paths)
+        for bill in batch.bills:
+            bill.task, bill.lineage = self._id(bill.task), self._id(bill.lineage)
+        for total in batch.running_totals:
+            total.task, total.model = self._id(total.task), self._id(total.model)
+            total.stand_in = self._rare_id(total.stand_in)

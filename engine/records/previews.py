@@ -1,0 +1,144 @@
+"""Boils arguments, results and log lines down to a line, a template or a fingerprint."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from agenteye.engine.records.repair import loads
+
+_MAIN_ARGUMENTS = (
+    *("command", "cmd", "file_path", "path", "notebook_path", "absolute_path", "pattern", "query", "url"),
+    *("question", "description", "task_name", "prompt", "message"),
+)
+# A model rewords these freely while repeating the very same call.
+_COMMENTARY = ("description", "justification", "explanation", "reason")
+_WRITING_TOOL = re.compile(r"(?i)(?<!todo)(?:edit|write|replace|patch|create_file|delete_file)")
+_PATCHED_FILE = re.compile(r"\*\*\* (?:Update|Add|Delete) File: ([^\n\\\"]+)")
+_WRAPPING = re.compile(
+    r"(?i)(?:error: )?(?:exit code|process exited with code|process group pgid|chunk id|wall time"
+    r"|original token count)\b[^a-z]*\w*(?: seconds)?$|output:$|script completed$|traceback \(|</?\w+>$"
+)
+_TELLING = re.compile(r"(?i)error|fail|fatal|exception|denied|refused|not found|no such|cannot|panic")
+_TAGS = re.compile(r"</?tool_use_error>|^Output: ")
+
+_UUID = r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b"
+_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*(?:Z|[+-]\d\d:?\d\d)?|\b\d\d?:\d\d:\d\d[\d.,]*"
+_HEX_ID = r"\b0x[0-9a-fA-F]+\b|\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{6,}\b"
+_OPAQUE_ID = r"\b[a-z]{2,8}[_-](?=[A-Za-z]*\d)[A-Za-z0-9]{6,}\b"
+_VARIABLE = re.compile(
+    rf"(?P<id>{_UUID}|{_HEX_ID}|{_OPAQUE_ID})|(?P<time>{_TIME})|(?P<url>\bhttps?://[^\s\"')]+)"
+    r"|(?P<addr>\b\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?)|(?P<path>(?<![\w<.@-])[\w.@~-]*(?:/[\w.@-]+)+/?)"
+    r"|(?P<text>(?<!\w)'[^']*'(?!\w)|\"[^\"]*\")|(?P<n>(?<!\[E)(?<!\d)\d+(?:\.\d+)*)"
+)
+_NOISE = re.compile(
+    rf"(?i:\b(?:p?g?id|process|thread|port|seed|\w+_id)\W{{1,4}}[\w-]*\d[\w-]*|chunk.id\W+\w+)|{_UUID}|{_TIME}"
+    rf"|{_HEX_ID}|{_OPAQUE_ID}|/tmp/\S+|\d+(?:\.\d+)?(?:e-?\d+)?\s?(?:[nµum]?s|secs?|seconds?|minutes?)\b"
+    r"|(?i:(?:time|duration|elapsed|took|latency)\w*\W{1,4}[\d.e-]+)|\[\d{3,7}\]|(?<=[\w\]]):\d{5}\b|\b\d{10,}\b"
+)
+_SAMPLE_CHARS = 1000
+_DIGITS = b"0123456789abcdef."
+
+
+def decoded(value: Any) -> Any:
+    return (loads(value) if len(value) else None) if isinstance(value, msgspec.Raw) else value
+
+
+def unwrapped(value: Any) -> Any:
+    """Arguments as a structure, also where the log holds them as JSON in a string."""
+    value = decoded(value)
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        try:
+            return loads(value)
+        except (ValueError, RecursionError):
+            return value
+    return value
+
+
+def text_of(value: Any) -> str:
+    """The prose in a value: a string, a list of text parts, or failing those its JSON."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list) and all(isinstance(part, dict) and "text" in part for part in value):
+        return "\n".join(str(part["text"]) for part in value)
+    return "" if value is None else msgspec.json.encode(value).decode()
+
+
+def summary_of(arguments: Any, redacted: Callable[[object], object]) -> str:
+    """The argument that tells most about a call. `redacted` masks values that only their name gives away."""
+    if isinstance(arguments, dict):
+        for name in _MAIN_ARGUMENTS:
+            main = arguments.get(name)
+            if main and isinstance(main, str):
+                return main
+            if main and isinstance(main, list):
+                return str(main[-1]) if main[1:2] in (["-c"], ["-lc"]) else " ".join(map(str, main))
+        questions = arguments.get("questions")
+        if questions and isinstance(questions, list):
+            return summary_of(questions[0], redacted)
+        first = redacted(dict(list(arguments.items())[:6]))
+        assert isinstance(first, dict)
+        return " ".join(f"{name}={text_of(value)}" for name, value in first.items())
+    if isinstance(arguments, str):
+        return ", ".join(patched_files(arguments)) or arguments.strip()
+    return text_of(redacted(arguments[:6] if isinstance(arguments, list) else arguments))
+
+
+def call_text(arguments: Any) -> str:
+    """What makes two calls of one tool the same call."""
+    if isinstance(arguments, dict):
+        essential = {name: value for name, value in arguments.items() if name not in _COMMENTARY}
+        return msgspec.json.encode(essential or arguments, order="sorted").decode()
+    return text_of(arguments)
+
+
+def patched_files(text: str) -> tuple[str, ...]:
+    return tuple(_PATCHED_FILE.findall(text)[:50]) if "*** " in text else ()
+
+
+def written_files(tool: str, arguments: Any) -> tuple[str, ...]:
+    if isinstance(arguments, str):
+        return patched_files(arguments)
+    if isinstance(arguments, dict) and _WRITING_TOOL.search(tool):
+        for name in ("file_path", "path", "notebook_path", "absolute_path", "file", "filename"):
+            if isinstance(path := arguments.get(name), str):
+                return (path,)
+        return patched_files(text_of(arguments.get("input") or arguments.get("patch")))
+    return ()
+
+
+def error_line(text: str) -> str:
+    """The line of a failure's output that says what went wrong."""
+    lines = text.split("\n") if len(text) < 8000 else (*text.split("\n", 40)[:40], *text.rsplit("\n", 40)[1:])
+    told = [line for raw in lines if (line := _TAGS.sub("", raw).strip()) and not _WRAPPING.match(line)]
+    if "Traceback (most recent call last)" in text:
+        told.reverse()
+    telling = next((line for line in told if _TELLING.search(line, 0, 400)), None)
+    return telling or (told[0] if told else " ".join(text.split()[:12]))
+
+
+def template_of(line: str) -> str:
+    """A line with its variable parts masked, so that like lines are equal."""
+    return _VARIABLE.sub(lambda match: f"<{match.lastgroup}>", line[:300])[:200]
+
+
+def outcome_sample(text: str) -> tuple[str, int]:
+    """Enough of a result to compare it with a later one: its two ends, and a hash of the rest."""
+    if len(text) <= 2 * _SAMPLE_CHARS:
+        return text, 0
+    # Cut at line ends, so that a longer number further up does not shift the cut.
+    head = max(text.rfind("\n", 0, _SAMPLE_CHARS), 0) or _SAMPLE_CHARS
+    tail = max(text.find("\n", -_SAMPLE_CHARS), 0) or len(text) - _SAMPLE_CHARS
+    return text[:head] + text[tail:], hash(text.encode().translate(None, _DIGITS))
+
+
+def same_outcome(one: tuple[str, int], other: tuple[str, int]) -> bool:
+    """Whether two results differ in nothing but ids, pids and timings."""
+    if one == other or one[1] != other[1]:
+        return one == other
+    first, second = (_NOISE.sub("#", text).split("\n") for text, _ in (one, other))
+    if one[1] and len(first) != len(second):  # the cuts fell on different lines
+        reach = max(min(len(first), len(second)) // 3, 1)
+        return first[:reach] == second[:reach] and first[-reach:] == second[-reach:]
+    return first == second

@@ -1,0 +1,110 @@
+"""What every source offers: list files, and read a range of one. The tailer does the rest."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+from agenteye.engine.errors import AgenteyeError
+
+
+class FileInfo(Struct, array_like=True, frozen=True, gc=False):
+    path: str
+    size: int
+    modified: float
+    # Stays the same when the file is renamed: device and inode.
+    identity: str
+    # Moves on any change, even one that puts the size and `modified` back.
+    changed: float = 0.0
+    # The user named this very file, so it is read whatever it is called.
+    named: bool = False
+
+
+class Root(NamedTuple):
+    """A file, folder or glob to read. It is no error if an `optional` one does not exist."""
+
+    path: str
+    optional: bool = False
+
+
+class Listing(Struct):
+    files: list[FileInfo] = field(default_factory=list)
+    # Paths that could not be listed, with the cause.
+    problems: dict[str, str] = field(default_factory=dict)
+
+
+class FileGone(OSError):
+    """The path no longer leads to the file that was listed."""
+
+
+class SourceDown(AgenteyeError):
+    """The source cannot be reached just now. Any call may raise it; a live tailer waits and tries again."""
+
+
+class Source(ABC):
+    """`read`, `wake` and `close` may be called from any thread; the rest from the tailer's alone."""
+
+    # "" for this machine.
+    host = ""
+    # How far the source's clock is ahead of ours.
+    clock_skew = 0.0
+    # Its files can be opened by path, so worker processes can read them.
+    on_disk = False
+    # A pipe or receiver: all that it holds arrived just now, and none of it outlives us.
+    transient = False
+    # No more data will come.
+    finished = False
+    # How often growing files are checked, whether or not `wait` reports them.
+    poll_seconds = 0.25
+
+    def __init__(self, places: list[str]) -> None:
+        # Where it looks, as the user would write it.
+        self.places = places
+        self._woken = threading.Event()
+        self._changed: set[str] = set()
+        self._changed_lock = threading.Lock()
+
+    @abstractmethod
+    def scan(self) -> Listing:
+        """All files."""
+
+    @abstractmethod
+    def stat(self, paths: Collection[str]) -> list[FileInfo]:
+        """Those of `paths` that exist and belong to the source; a folder stands for its files."""
+
+    @abstractmethod
+    def read(self, file: FileInfo, offset: int, size: int) -> bytes:
+        """Up to `size` bytes. Raises `FileGone`, or another OSError if the file cannot be read."""
+
+    def open(self) -> None:  # noqa: B027 (optional)
+        """Called once before the screen opens, while the terminal can still prompt. Raises AgenteyeError."""
+
+    def start_watching(self) -> None:  # noqa: B027 (optional)
+        """Called once by a live tailer, before its first scan."""
+
+    def check(self) -> None:  # noqa: B027 (optional)
+        """Called before each round of a live tailer. Raises `SourceDown` while the source is out of reach."""
+
+    def read_ahead(self, files: list[FileInfo]) -> None:  # noqa: B027 (optional)
+        """These files are about to be read whole, in this order."""
+
+    def close(self) -> None:
+        self.wake()
+
+    def wake(self, *changed: str) -> None:
+        """Ends a `wait` early, with paths that are worth a look."""
+        with self._changed_lock:
+            self._changed.update(changed)
+            self._woken.set()
+
+    def wait(self, timeout: float) -> set[str]:
+        self._woken.wait(timeout)
+        with self._changed_lock:
+            changed, self._changed = self._changed, set()
+            self._woken.clear()
+        return changed
+
+    def label(self, path: str) -> str:
+        return f"{self.host}:{path}" if self.host else path

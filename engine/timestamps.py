@@ -1,0 +1,78 @@
+"""Reads times as logs and people write them."""
+
+import re
+import time
+from datetime import UTC, date, datetime, timedelta, tzinfo
+
+from agenteye.engine.errors import UsageError
+
+_LATEST = 7_258_118_400  # the year 2200: anything later is a damaged field
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+def parse_time(value: object, naive_zone: tzinfo | None = UTC) -> float | None:
+    """Unix seconds from ISO 8601 and its relatives, or from an epoch in seconds down to nanoseconds.
+
+    A time with no zone is taken to be in `naive_zone`; `None` there means this machine's.
+    """
+    if isinstance(value, str):
+        moment = _parse_text(value)
+        if moment is not None:
+            try:
+                seconds = (moment if moment.tzinfo else moment.replace(tzinfo=naive_zone)).timestamp()
+            except (ValueError, OverflowError, OSError):
+                return None
+            return seconds if 0 <= seconds < _LATEST else None
+        try:
+            value = float(value)
+        except ValueError:
+            return None
+    if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 1e20:
+        for scale in (1, 10**3, 10**6, 10**9):
+            if value < _LATEST * scale:
+                return value / scale
+    return None
+
+
+def _parse_text(text: str) -> datetime | None:
+    try:
+        # Digits alone are an epoch, though some runs of them would pass as a compact date.
+        return None if text.isdigit() else datetime.fromisoformat(text)
+    except ValueError:
+        pass
+    tidy = re.sub(r"\s*(?:UTC|GMT|Z)$", "+00:00", text.strip().upper())
+    tidy = re.sub(r"\s+(?=[+-]\d\d:?\d\d$)", "", re.sub(r"^(\d{4})[/.](\d\d)[/.]", r"\1-\2-", tidy))
+    try:
+        return datetime.fromisoformat(tidy) if ":" in tidy else None
+    except ValueError:
+        from email.utils import parsedate_to_datetime
+
+        try:
+            return parsedate_to_datetime(text)
+        except (ValueError, OverflowError, IndexError):
+            return None
+
+
+def day_of(at: float, zone: tzinfo | None) -> str:
+    return datetime.fromtimestamp(at, zone).date().isoformat()
+
+
+def iso(at: float | None) -> str | None:
+    if at is None:
+        return None
+    return datetime.fromtimestamp(round(at, 3), UTC).isoformat("T", "milliseconds").replace("+00:00", "Z")
+
+
+def parse_bound(text: str, zone: tzinfo | None, *, end: bool) -> float:
+    """The value of --since or --until. A day as the `end` of a range includes that whole day."""
+    if ago := re.fullmatch(r"(\d+(?:\.\d+)?)([smhdw])", text):
+        return time.time() - float(ago[1]) * _UNIT_SECONDS[ago[2]]
+    today = datetime.now(zone).date()
+    try:
+        day = {"today": today, "yesterday": today - timedelta(1)}.get(text) or date.fromisoformat(text)
+        return datetime.combine(day, datetime.max.time() if end else datetime.min.time(), zone).timestamp()
+    except (ValueError, OverflowError):
+        moment = None if text.isdigit() and len(text) < 9 else parse_time(text, zone)
+    if moment is None:
+        raise UsageError(f"cannot read the time {text!r}: try 2026-03-01, 2026-03-01T14:00, today or 6h")
+    return moment
