@@ -1,0 +1,1 @@
+"""Rules that watch event time, and the alerts they raise."""

@@ -1,0 +1,94 @@
+"""A likely cause for an error's text, by rule, and what to try next."""
+
+import re
+from functools import cache
+from typing import Literal
+
+Cause = Literal["resource", "network", "auth", "rate_limit", "permission", "dependency", "code", "configuration"]
+NO_RULE = "no rule matched"
+
+# A bare number is a line or a port as often as a status, so it counts only where one is expected.
+_STATUS = r"(?:http\S*|status\w*|code|error|api error|response|returned|rejected)\W{1,4}"
+# The first rule that matches wins, so the more particular ones come first. Text is in lower case.
+_RULES: tuple[tuple[Cause, str], ...] = (
+    (
+        "rate_limit",
+        rf"rate.?limit|too many requests|{_STATUS}(?:429|529)\b|overloaded|quota|usage limit|throttl",
+    ),
+    (
+        "auth",
+        rf"unauthori[sz]ed|{_STATUS}401\b|authentication|(?:invalid|incorrect|missing)\W(?:x-)?api.?key|not logged in"
+        r"|invalid (?:token|credentials)|bad credentials|token (?:has )?expired|expired token|\(publickey",
+    ),
+    (
+        "resource",
+        r"out of memory|outofmemory|\boom(?:\b|kill)|memory exhausted|memoryerror|cannot allocate|no space left"
+        r"|disk (?:is )?full|enospc|enomem|emfile|too many open files|prompt is too long|context.(?:length|window)"
+        r"|command timed out",
+    ),
+    (
+        "permission",
+        rf"permission ?(?:denied|error)|access (?:is )?denied|forbidden|{_STATUS}403\b|eacces|\beperm\b"
+        r"|not permitted|read-only file system|sandbox denied|not allowed",
+    ),
+    (
+        "network",
+        r"connection ?(?:refused|reset|closed|aborted|error)|\b(?:econn|enotfound|etimedout)|timed? ?out"
+        r"|deadline exceeded"
+        r"|unreachable|(?:not|unable to) (?:resolve host|connect)|name or service not known|name resolution"
+        rf"|broken pipe|\bssl|\btls\b|certificate|{_STATUS}50[234]\b|bad gateway|service unavailable",
+    ),
+    (
+        "dependency",
+        r"modulenotfound|no module named|importerror|cannot find (?:module|package|crate)|command not found"
+        r"|unresolved import|not installed|no matching (?:distribution|version)|eresolve|shared object file"
+        r"|: not found$",
+    ),
+    (
+        "configuration",
+        r"(?:missing|invalid|malformed|unknown|no|bad) (?:config|setting|option|flag)|is not set|not configured"
+        r"|environment variable|config\w* (?:error|file not found)|unrecognized (?:option|argument)",
+    ),
+    (
+        "code",
+        r"(?:syntax|type|name|attribute|key|index|value|reference|zerodivision|assertion|indentation) ?error"
+        r"|traceback|panicked|segmentation fault|nullpointer|error\[e\d+\]|error ts\d+|assert|undefined"
+        r"|failed test|tests? failed|compil\w+ (?:error|failed)",
+    ),
+)
+_STEPS: dict[str, str] = {
+    "rate_limit": "Run fewer agents at once, or wait for the limit to reset.",
+    "auth": "Log in again, or check the key that the agent was given.",
+    "resource": "Free memory or disk, raise the limit, or give the agent a smaller job.",
+    "permission": "Check who owns the path, and what the agent's sandbox allows.",
+    "network": "Check that the service is up and can be reached from the agent's machine.",
+    "dependency": "Install what is missing in the agent's environment.",
+    "code": "Open the failing call and read its whole output.",
+    "configuration": "Check the setting that the message names.",
+    "errors": "Open the lines and read them in full.",
+    "anomaly": "Look at what changed when the errors began.",
+    "loop": "Interrupt the agent and tell it what to try instead.",
+    "stall": "Look at the agent's terminal: it may be waiting for you, or have died.",
+    "budget": "Stop the dearest tasks, or raise the budget.",
+    "context": "Compact the conversation, or begin a new one.",
+    "conflict": "Run them one after the other, or give each its own paths.",
+}
+
+
+@cache
+def _compiled() -> list[tuple[Cause, re.Pattern[str]]]:
+    return [(cause, re.compile(pattern, re.MULTILINE)) for cause, pattern in _RULES]
+
+
+def cause_of(text: str) -> Cause | None:
+    """The first line decides if it can; a stack trace's last line comes next."""
+    lines = text.lower().split("\n")
+    for line in dict.fromkeys((lines[0], lines[-1])):
+        for cause, pattern in _compiled():
+            if pattern.search(line, 0, 400):
+                return cause
+    return None
+
+
+def next_step(kind: str, cause: Cause | None) -> str:
+    return _STEPS[cause or kind]

@@ -1,0 +1,165 @@
+"""Two agents at work at the same time on the same paths: by their write claims, or by what they edit."""
+
+import posixpath
+from typing import NamedTuple
+
+from agenteye.engine.alerts.alert import AlertBook, Evidence
+from agenteye.engine.alerts.globs import overlap
+from agenteye.engine.alerts.rule import Rule
+from agenteye.engine.model import Span, key_of
+from agenteye.engine.news import News
+from agenteye.engine.pipeline import Engine
+from agenteye.engine.state.tasks import Task
+
+CLAIMS, EDITS = 0.8, 0.7
+# The latest claims or edits that a new one is held against.
+MAX_RIVALS = 200
+
+
+class _Claim(NamedTuple):
+    task: str
+    span: str  # "" if the task itself holds it
+    start: float
+    globs: str
+
+
+class _Edit(NamedTuple):
+    path: str
+    task: str
+    span: str
+    parent: str
+    at: float
+
+
+class ConflictRule(Rule):
+    """It judges on the tick, not on arrival: the end of one agent may be in a file that is read a moment later."""
+
+    def __init__(self, engine: Engine, book: AlertBook) -> None:
+        super().__init__(engine, book)
+        self._database = engine.database
+        self._database.execute("CREATE TABLE claims (task, span, start, globs, live, UNIQUE (task, span))")
+        self._database.execute("CREATE INDEX claim_starts ON claims (start)")
+        self._database.execute("CREATE TABLE edits (place, path, task, span, parent, at, live)")
+        self._database.execute("CREATE INDEX edit_places ON edits (place, at)")
+        self._judged = {"claims": 0, "edits": 0}
+        self._pending = False
+
+    def review(self, news: News, finished: list[Span]) -> None:
+        live = news.origin.live
+        claims = [
+            (task.id, "", task.first_at, "\n".join(task.paths), live) for task in news.tasks if task.paths and task.seen
+        ]
+        for _, span in news.spans:
+            if span.paths and span.start and span.kind != "agent" and not span.batched:
+                claims.append((span.task, span.id, span.start, "\n".join(span.paths), live))
+        edits = []
+        for span in finished:
+            if span.writes and not span.failed and (task := self.engine.tasks.named(span.task)):
+                for path in span.writes:
+                    path = _anchored(path, task)
+                    # Without a known folder, a relative path means the same file only within one run.
+                    scope = "" if posixpath.isabs(path) else self.engine.tasks.root_of(task).id
+                    place = key_of(f"{task.host}:{scope}:{path}")
+                    edits.append((place, path, task.id, span.id, span.parent or "", span.end, live))
+        if claims or edits:
+            self._pending = True
+            self._database.executemany("INSERT OR IGNORE INTO claims VALUES (?, ?, ?, ?, ?)", claims)
+            self._database.executemany("INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?, ?)", edits)
+
+    def on_tick(self, now: float) -> None:
+        if not self._pending or "" in self.engine.loading:
+            return
+        self._pending = False
+        for *claim, live in self._database.execute("SELECT * FROM claims WHERE rowid > ?", [self._judged["claims"]]):
+            self._judge_claim(_Claim(*claim), bool(live))
+        pairs = self._database.execute(
+            "SELECT new.path, new.task, new.span, new.parent, new.at, old.path, old.task, old.span, old.parent, old.at,"
+            " new.live FROM edits AS new JOIN edits AS old ON old.place = new.place AND old.at BETWEEN new.at - ?1"
+            " AND new.at + ?1 AND old.rowid < new.rowid AND old.task != new.task WHERE new.rowid > ?2",
+            [self.settings.edit_window_seconds, self._judged["edits"]],
+        )
+        for row in pairs:
+            first, second = sorted((_Edit(*row[:5]), _Edit(*row[5:10])), key=lambda edit: edit.at)
+            self._judge_edits(first, second, bool(row[10]))
+        for table in self._judged:
+            self._judged[table] = self._database.execute(f"SELECT max(rowid) FROM {table}").fetchone()[0] or 0
+
+    def _busy_until(self, task: Task, span: str) -> float:
+        """When the span, or else the task, stopped working. Open work lasts as long as its run does."""
+        held = self.engine.spans.get(span) if span else None
+        if held and held.end is not None:
+            return held.end
+        if task.state not in ("working", "blocked"):
+            return task.last_at or 0
+        root = self.engine.tasks.root_of(task)
+        return (root.last_at or 0) if root.exited else root.active_at + self.engine.config.timing.run_over_minutes * 60
+
+    def _is_above(self, one: Task, other: Task) -> bool:
+        return any(above.id == one.id for above in self.engine.tasks.ancestors(other))
+
+    def _judge_claim(self, claim: _Claim, live: bool) -> None:
+        task = self.engine.tasks.named(claim.task)
+        if task is None:
+            return
+        end = self._busy_until(task, claim.span)
+        query = "SELECT task, span, start, globs FROM claims WHERE start {} AND task != ? ORDER BY start {} LIMIT ?"
+        earlier = self._database.execute(query.format("<= ?", "DESC"), [claim.start, task.id, MAX_RIVALS])
+        later = self._database.execute(query.format("BETWEEN ? AND ?", ""), [claim.start, end, task.id, MAX_RIVALS])
+        for rival in map(_Claim._make, {*earlier, *later}):
+            other = self.engine.tasks.named(rival.task)
+            if other is None or other.host != task.host:
+                continue
+            since, until = max(claim.start, rival.start), min(end, self._busy_until(other, rival.span))
+            if since < until and not (self._is_above(task, other) or self._is_above(other, task)):
+                pairs = ((mine, theirs) for mine in claim.globs.split("\n") for theirs in rival.globs.split("\n"))
+                if clash := next(
+                    (pair for pair in pairs if overlap(_anchored(pair[0], task), _anchored(pair[1], other))),
+                    None,
+                ):
+                    sides = sorted(
+                        zip((claim, rival), clash, strict=True),
+                        key=lambda side: (side[0].start, side[0].task),
+                    )
+                    evidence = [
+                        (held.task, Evidence(held.start, f"claims {glob}", held.span or None)) for held, glob in sides
+                    ]
+                    self._raise(
+                        evidence,
+                        since,
+                        CLAIMS,
+                        f"claim overlapping paths: {sides[0][1]} and {sides[1][1]}",
+                        live,
+                    )
+
+    def _judge_edits(self, first: _Edit, second: _Edit, live: bool) -> None:
+        task, other = self.engine.tasks.named(first.task), self.engine.tasks.named(second.task)
+        if task is None or other is None:
+            return
+        parent = self.engine.spans.get(first.parent) if first.parent else None
+        until = self._busy_until(task, first.parent if parent and parent.kind == "turn" else "")
+        handed_over = self._is_above(task, other) and first.at <= (other.first_at or 0)
+        if second.at < until and not handed_over:
+            evidence = [(edit.task, Evidence(edit.at, f"edited {edit.path}", edit.span)) for edit in (first, second)]
+            self._raise(evidence, second.at, EDITS, f"both edit {first.path}", live)
+
+    def _raise(self, sides: list[tuple[str, Evidence]], at: float, severity: float, what: str, live: bool) -> None:
+        """One alert for each pair of tasks."""
+        first, second = sorted(task for task, _ in sides)
+        alert = self.book.begin("conflict", second, first, at)
+        fresh = [Evidence(item.at, f"{self.label(task)} {item.text}", item.span) for task, item in sides]
+        if all(item in alert.evidence for item in fresh):
+            return
+        for item in fresh:
+            if item not in alert.evidence:
+                alert.add(item)
+        alert.count += 1
+        if severity > alert.severity:
+            alert.severity, alert.message = (
+                severity,
+                f"{self.label(sides[0][0])} and {self.label(sides[1][0])} {what}",
+            )
+        self.book.publish(alert, live, lingers=True)
+
+
+def _anchored(path: str, task: Task) -> str:
+    return posixpath.normpath(posixpath.join(task.project or "", path))

@@ -1,0 +1,102 @@
+"""The same call, or a short cycle of calls, again and again with the same outcome."""
+
+import re
+from collections import deque
+from typing import NamedTuple
+
+from agenteye.engine.alerts.alert import AlertBook, Evidence
+from agenteye.engine.alerts.causes import cause_of
+from agenteye.engine.alerts.rule import MAX_TRACKED, Rule
+from agenteye.engine.bounded import Recent
+from agenteye.engine.model import Span
+from agenteye.engine.news import News
+from agenteye.engine.pipeline import Engine
+
+FAILING, SUCCEEDING, POLLING = 0.8, 0.7, 0.4
+# Repeating is what these are for.
+_POLLS = re.compile(r"(?i)wait|poll|sleep|write_stdin|bashoutput|taskoutput")
+
+
+class _Call(NamedTuple):
+    key: int | None
+    id: str
+    start: float
+    end: float
+    name: str
+    summary: str
+    error: str | None
+
+
+class _Streaks:
+    __slots__ = ("alert", "calls", "matches", "turn")
+
+    def __init__(self, longest_cycle: int, repeats: int) -> None:
+        self.calls: deque[_Call] = deque(maxlen=longest_cycle * repeats)
+        # For each cycle length: how many calls in a row have repeated the one a cycle before.
+        self.matches = [0] * longest_cycle
+        self.alert: int | None = None
+        self.turn: str | None = None
+
+
+class LoopRule(Rule):
+    def __init__(self, engine: Engine, book: AlertBook) -> None:
+        super().__init__(engine, book)
+        self._tasks: Recent[str, _Streaks] = Recent(MAX_TRACKED // 2)
+
+    def review(self, news: News, finished: list[Span]) -> None:
+        for span in finished:
+            if span.kind == "tool":
+                self._follow(span, news.origin.live)
+
+    def _follow(self, span: Span, live: bool) -> None:
+        streaks = self._tasks.get(span.task)
+        if streaks is None or (streaks.turn != span.parent and streaks.matches[0] and self._is_new_prompt(span)):
+            self.book.resolve(streaks.alert if streaks else None)
+            streaks = _Streaks(self.settings.loop_cycle, self.settings.loop_repeats)
+        self._tasks.put(span.task, streaks).turn = span.parent
+        calls, end = streaks.calls, span.end or 0
+        if span.same_outcome:
+            for index, matched in enumerate(streaks.matches):
+                again = index < len(calls) and calls[-1 - index].key == span.call_key
+                streaks.matches[index] = matched + 1 if again else 0
+        elif any(streaks.matches):
+            streaks.matches = [0] * len(streaks.matches)
+        error = (span.result or "failed") if span.failed else None
+        calls.append(_Call(span.call_key, span.id, span.start or end, end, span.name or "", span.summary or "", error))
+        for length, matched in enumerate(streaks.matches if span.same_outcome else (), 1):
+            if matched // length + 1 >= self.settings.loop_repeats:
+                self._raise(span.task, streaks, length, matched // length + 1, live)
+                return
+        if streaks.alert:
+            self.book.resolve(streaks.alert)
+            streaks.alert = None
+
+    def _is_new_prompt(self, span: Span) -> bool:
+        """A user who asks for the same thing again is no loop."""
+        parent = self.engine.spans.get(span.parent) if span.parent else None
+        return parent is not None and parent.kind == "turn"
+
+    def _raise(self, task: str, streaks: _Streaks, length: int, repeats: int, live: bool) -> None:
+        calls = list(streaks.calls)
+        cycle, fresh = calls[-length:], calls[-1:]
+        alert = self.book.get(streaks.alert)
+        if alert is None:
+            fresh = calls[-length * repeats :]
+            alert = self.book.begin("loop", task, sorted(call.key or 0 for call in cycle), fresh[0].start, fresh[0].id)
+            streaks.alert = alert.key
+        for call in fresh:
+            alert.add(Evidence(call.end, f"{call.name} {call.summary}: {call.error or 'ok'}", call.id))
+        error = next((call.error for call in cycle if call.error), None)
+        what = " → ".join(f"{call.name}: {call.summary[:60]}".removesuffix(": ") for call in cycle)
+        alert.count = repeats
+        alert.message = (
+            f"{what} failed the same way {repeats} times: {error}"
+            if error
+            else (f"{what} ran {repeats} times with the same result")
+        )
+        alert.cause = cause_of(error) if error else None
+        if not error and all(_POLLS.search(call.name) or call.summary.startswith("sleep") for call in cycle):
+            alert.severity = POLLING
+        else:
+            alert.severity = (FAILING if error else SUCCEEDING) + min(repeats - self.settings.loop_repeats, 8) * 0.02
+        self.book.publish(alert, live, lingers=True)
