@@ -1,0 +1,1 @@
+"""Read-only projections of the engine, for the screen and for reports."""

@@ -1,0 +1,93 @@
+"""What was read, what was not, and why the ledger may be short."""
+
+import time
+from collections import Counter
+
+from msgspec import Struct
+
+from agenteye.engine.ledger.prices import bundled_table
+from agenteye.engine.session import Session
+from agenteye.engine.units import plural
+
+# Of each kind, so many files are named. All are counted.
+MAX_NAMED = 1000
+# Reasons for which usage may have been missed, unlike a side file that is left out on purpose.
+_LOSSES = ("unreadable", "damaged", "compressed", "encrypted", "input was lost", "more than", "Permission")
+
+
+class Skipped(Struct, frozen=True):
+    path: str
+    why: str
+
+    @property
+    def is_loss(self) -> bool:
+        return self.why.startswith(_LOSSES)
+
+
+class Audit(Struct):
+    files_read: int
+    formats: dict[str, int]
+    files_skipped: int
+    skipped: list[Skipped]
+    # Files of a known format that yielded nothing.
+    empty: list[str]
+    records: int
+    repeats_merged: int
+    unread_by_file: dict[str, int]
+    # The clients' own totals, where they write them; what those hold beyond the logged calls; and the reverse.
+    client_total_usd: float | None
+    unlogged_cost_usd: float | None
+    above_client_total_usd: float | None
+    lower_bound: list[str]
+    prices: str
+    timezone: str
+
+
+def audit_of(session: Session, unpriced_calls: int) -> Audit:
+    engine, clean = session.engine, session.redactor.line
+    formats: Counter[str] = Counter()
+    skipped: list[Skipped] = []
+    empty: list[str] = []
+    for tailer in session.tailers:
+        label = tailer.source.label
+        skipped += [Skipped(label(path), why) for path, why in tailer.catalog.problems.items()]
+        for file in list(tailer.catalog.by_path.values()):
+            if file.format:
+                formats[file.format] += 1
+            if file.skipped or not (file.format or tailer.loading):
+                skipped.append(Skipped(label(file.info.path), file.skipped or "no whole record yet"))
+            elif file.format and file.format != "plain" and not file.fruitful:
+                empty.append(label(file.info.path))
+    skipped.sort(key=lambda item: (not item.is_loss, item.path))
+    gap = engine.reconciler.gap()
+    reasons = [*session.failures, *engine.caveats]
+    for number, noun, reason in (
+        (unpriced_calls, "call", "with no price, so the dollars are a floor"),
+        (engine.unread.count, "line", "could not be read"),
+        (sum(item.is_loss for item in skipped), "file", "could not be read whole"),
+    ):
+        if number:
+            reasons.append(f"{plural(number, noun)} {reason}")
+    if gap and gap.unlogged_usd:
+        reasons.append(f"The clients' own totals hold ${gap.unlogged_usd:.4f} for calls that left no record")
+    table = bundled_table()
+    return Audit(
+        formats.total(),
+        dict(sorted(formats.items())),
+        len(skipped),
+        [Skipped(clean(item.path, 1000), clean(item.why)) for item in skipped[:MAX_NAMED]],
+        [clean(path, 1000) for path in sorted(empty)[:MAX_NAMED]],
+        engine.records,
+        engine.ledger.repeats,
+        engine.unread.by_file(),
+        gap and gap.client_usd,
+        gap and gap.unlogged_usd,
+        gap and gap.excess_usd,
+        reasons,
+        f"{table.source}, {table.date}",
+        zone_name(session),
+    )
+
+
+def zone_name(session: Session) -> str:
+    return session.config.timezone or time.strftime("%Z (%z)")

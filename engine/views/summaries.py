@@ -1,0 +1,70 @@
+"""A task as JSON, and the summary card of a finished run."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from agenteye.engine.alerts.alert import AlertBook
+from agenteye.engine.ledger.totals import Totals
+from agenteye.engine.pipeline import Engine
+from agenteye.engine.state.notes import Pattern
+from agenteye.engine.state.status import Status
+from agenteye.engine.state.tasks import Task
+from agenteye.engine.timestamps import iso
+
+CARD_PATTERNS = 4
+_CARD_ALERTS = 1000
+
+
+def elapsed_seconds(task: Task, status: Status, now: float) -> float:
+    """To the present while it works or is blocked; else to its last record."""
+    running = status.state in ("working", "blocked") and not task.passive
+    # A log that is being replayed has old times; its clock runs on from its last record.
+    going_on = max(now - task.active_at, 0) + max(task.family_last_at - (task.last_at or 0), 0) if running else 0
+    return (task.last_at or 0) - (task.first_at or 0) + going_on
+
+
+def task_json(engine: Engine, task: Task) -> dict[str, object]:
+    status = engine.status(task)
+    parent = engine.tasks.named(task.parent_id)
+    return {
+        "id": task.id,
+        "parent": parent.id if parent and parent.seen else None,
+        "name": task.label,
+        "source": task.source,
+        "host": task.host or None,
+        "format": task.format,
+        "project": task.project,
+        "model": task.model,
+        "state": status.state,
+        "state_is_guess": status.guess,
+        "status_line": status.line,
+        "started": iso(task.first_at),
+        "duration_ms": round(elapsed_seconds(task, status, engine.clock()) * 1000),
+        "context_tokens": task.context,
+        "paths": task.paths,
+        "totals": task.totals.all_keys(),
+        "vm": task.vm,
+    }
+
+
+def patterns_json(patterns: Sequence[Pattern]) -> list[dict[str, object]]:
+    return [{"template": template, "level": level, "count": count} for template, level, count in patterns]
+
+
+def run_card(engine: Engine, book: AlertBook, task: Task) -> dict[str, object]:
+    """Of a task together with its sub-agents."""
+    keys = engine.tasks.family(task.key)
+    members = [member for key in keys if (member := engine.tasks.get(key))]
+    alerts = list(book.of_tasks(keys, _CARD_ALERTS))
+    status = engine.status(task)
+    return {
+        "run": task.id,
+        "name": task.label,
+        "outcome": status.state,
+        "started": iso(task.first_at),
+        "duration_ms": round((max(task.family_last_at, task.last_at or 0) - (task.first_at or 0)) * 1000),
+        "totals": sum((member.totals for member in members), Totals()).all_keys(),
+        "patterns": patterns_json(engine.notes.patterns(CARD_PATTERNS, keys)),
+        "alerts": dict(sorted(Counter(alert.kind for alert in alerts).items())),
+        "worst_alert": max(alerts, key=lambda alert: (alert.severity, alert.key)).message if alerts else None,
+    }

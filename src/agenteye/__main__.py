@@ -1,0 +1,5 @@
+"""`python -m agenteye`."""
+
+from agenteye.cli import main
+
+raise SystemExit(main())

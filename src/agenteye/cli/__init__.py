@@ -1,0 +1,101 @@
+"""The `agenteye` command."""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from typing import NoReturn
+
+from agenteye import __version__
+from agenteye.cli.options import complain
+from agenteye.engine.errors import AgenteyeError, UsageError, reason_of
+
+_INTERRUPTED = 130
+_OVERVIEW = """\
+With no command, agenteye watches the default folders of Claude Code, Codex, Gemini CLI, vak and selfware.
+
+examples:
+  agenteye demo                  see it at work on made-up agents
+  agenteye watch ./sessions      the live screen
+  agenteye report --by day       what each day cost
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see {self.prog} --help)")
+
+
+def _command_names() -> list[str]:
+    files = os.listdir(os.path.join(os.path.dirname(__file__), "commands"))
+    return sorted(name[:-3] for name in files if name.endswith(".py") and not name.startswith("_"))
+
+
+def build_parser() -> argparse.ArgumentParser:
+    raw = argparse.RawDescriptionHelpFormatter
+    description = "top, a profiler and an alarm for AI agents."
+    parser = _Parser(prog="agenteye", description=description, epilog=_OVERVIEW, formatter_class=raw)
+    parser.add_argument("--version", action="version", version=f"agenteye {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name in _command_names():
+        module = importlib.import_module(f"agenteye.cli.commands.{name}")
+        examples = f"examples:\n{module.EXAMPLES}"
+        command = commands.add_parser(
+            name, help=module.SUMMARY, description=module.SUMMARY, epilog=examples, formatter_class=raw
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def _with_command(arguments: list[str]) -> list[str]:
+    """`watch` is implied by no command, and shared options may stand before the command."""
+    names = _command_names()
+    if arguments[:1] and arguments[0] in (*names, "-h", "--help", "--version"):
+        return arguments
+    if arguments and not arguments[0].startswith("-") and not any(mark in arguments[0] for mark in "/.:@*"):
+        if not os.path.exists(arguments[0]):
+            return arguments  # more likely a misspelt command than a source
+    elif arguments[:1] and arguments[0].startswith("--"):
+        for index, word in enumerate(arguments):
+            if word in names:
+                return [word, *arguments[:index], *arguments[index + 1 :]]
+    return ["watch", *arguments]
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    """Sources may stand on both sides of an option."""
+    parser = build_parser()
+    options, extra = parser.parse_known_args(_with_command(arguments))
+    if extra and (
+        not isinstance(getattr(options, "sources", None), list)
+        or any(word.startswith("-") and word != "-" for word in extra)
+    ):
+        raise UsageError(f"unrecognized arguments: {' '.join(extra)} (see agenteye {options.command} --help)")
+    if extra:
+        options.sources += extra
+    return options
+
+
+def main(arguments: list[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        options = _parse(sys.argv[1:] if arguments is None else arguments)
+        status: int = options.run(options)
+        sys.stdout.flush()
+    except AgenteyeError as error:
+        complain(str(error))
+        return error.exit_status
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except OSError as error:
+        # Python flushes stdout once more as it exits, and would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        if isinstance(error, BrokenPipeError):
+            return 0
+        complain(f"{error.filename or 'output'}: {reason_of(error)}")
+        return 1
+    return status

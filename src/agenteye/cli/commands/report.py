@@ -1,0 +1,58 @@
+"""`agenteye report`."""
+
+import argparse
+import sys
+
+from agenteye.cli.options import (
+    add_shared_options,
+    add_sources,
+    complain,
+    config_from,
+    exit_status,
+    open_session,
+)
+
+SUMMARY = "read once; print the ledger, tasks, alerts and patterns"
+EXAMPLES = """\
+  agenteye report ./sessions
+  agenteye report --by day --since 7d
+  agenteye report ./sessions --json --budget 5    exits 3 if over five dollars
+"""
+OVER_BUDGET = 3
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_sources(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("--by", choices=("day", "model", "project", "task"), help="the ledger alone, in rows")
+    add_shared_options(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    from agenteye.engine.units import dollars
+    from agenteye.engine.views.remembered import remembered_ledger
+    from agenteye.engine.views.report import build_report, write_json
+
+    config = config_from(options)
+    with open_session(options, config, "ledger" if options.by else "spans") as session:
+        if options.by:
+            report = remembered_ledger(session, options.by)
+        else:
+            _ = session.watchdog
+            report = build_report(session.read_once())
+        if options.json:
+            write_json(report, sys.stdout.buffer)
+        else:
+            from agenteye.cli.tables import print_report
+
+            print_report(report, options.by, config)
+        sys.stdout.flush()
+        for file, count in list(report["audit"]["unread_by_file"].items())[:3] if options.json else ():
+            complain(f"{file}: {count} unread; agenteye doctor shows why")
+        for advice in {line.reason for _, line in session.engine.unread.latest if "upgrade agenteye" in line.reason}:
+            complain(advice)
+        spent, budget = report["totals"]["cost_usd"], config.budget.total
+        if budget is not None and spent is not None and spent > budget:
+            complain(f"over budget: {dollars(spent)} of {dollars(budget)}")
+            return exit_status(session) or OVER_BUDGET
+        return exit_status(session)
