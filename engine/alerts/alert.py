@@ -45,6 +45,12 @@ class Alert(Struct, array_like=True, gc=False):
     # When it resolves by itself, on our clock.
     open_until: float = NEVER
     acknowledged: bool = False
+    # How often listeners have been told of it: 1 when it is new.
+    published: int = 0
+    # The agent gave up at the end of this incident.
+    ended_task: bool = False
+    # The tasks above its own, nearest first.
+    above: tuple[str, ...] = ()
 
     def add(self, evidence: Evidence) -> None:
         if len(self.evidence) == MAX_EVIDENCE:
@@ -79,10 +85,19 @@ class AlertBook:
         key = key_of(f"{signature} {incident}")
         return self.shelf.get(key) or Alert(key, kind, task, signature, at, at)
 
+    def ongoing(self, kind: AlertKind, task: str | None, sort: object, at: float) -> Alert:
+        """The unresolved alert of a `sort`, or else a new one."""
+        new = self.begin(kind, task, sort, at, at)
+        unresolved = self.shelf.select("WHERE task = ? AND open_until > ?", key_of(task or ""), self._engine.clock())
+        return next((alert for alert in unresolved if alert.signature == new.signature), new)
+
     def publish(self, alert: Alert, live: bool, lingers: bool = False) -> None:
         """An alert that `lingers` resolves by itself unless it is published again."""
+        task = self._engine.tasks.named(alert.task)
+        if task and task.parent_id:
+            alert.above = tuple(above.id for above in self._engine.tasks.ancestors(task))
+        alert.published += 1
         if lingers:
-            task = self._engine.tasks.named(alert.task)
             heard = max(alert.last_at - (task.clock_skew if task else 0), self._engine.clock() if live else 0)
             alert.open_until = heard + self._engine.config.alerts.resolve_seconds
         alert.severity = round(min(alert.severity, 1.0), 2)
