@@ -103,14 +103,14 @@ class Hook(Output):
             self._alerted += fresh
             self.alert("hook", f"the --on-alert command failed: {self._last_failure}", _FAILURE_SEVERITY, fresh)
 
-    def trouble(self) -> str | None:
-        return f"--on-alert failed {plural(self._failures, 'time')}: {self._last_failure}" if self._failures else None
+    def troubles(self) -> list[str]:
+        return [f"--on-alert failed {plural(self._failures, 'time')}: {self._last_failure}"] if self._failures else []
 
     def close(self) -> list[str]:
         with self._changed:
             self._quit_by = time.monotonic() + self._config.sinks.deadline_seconds
             self._changed.wait_for(lambda: not self._workers, self._config.sinks.deadline_seconds + 3 * _GRACE_SECONDS)
-        return [line] if (line := self.trouble()) else []
+        return self.troubles()
 
     def _fail(self, why: str) -> None:
         with self._changed:

@@ -17,9 +17,9 @@ class Output(Listener):
         self.book = monitor.session.watchdog.book
         monitor.engine.listeners.append(self)
 
-    def trouble(self) -> str | None:
-        """A short line for the screen. Any thread may ask."""
-        return None
+    def troubles(self) -> list[str]:
+        """Short lines for the screen. Any thread may ask."""
+        return []
 
     def alert(self, sort: str, message: str, severity: float, times: int = 1) -> None:
         """Raises a failure of our own as an alert, or adds to the one that is open. On the engine's thread only."""

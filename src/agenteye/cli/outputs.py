@@ -3,6 +3,8 @@
 import argparse
 from typing import TYPE_CHECKING
 
+from agenteye.engine.errors import UsageError
+
 if TYPE_CHECKING:
     from agenteye.engine.config import Config
     from agenteye.engine.model import Depth
@@ -37,7 +39,7 @@ class Outputs:
 
     def troubles(self) -> list[str]:
         """Short lines for the screen's header. Any thread may ask."""
-        return [line for part in self.parts if (line := part.trouble())]
+        return [line for part in self.parts for line in part.troubles()]
 
 
 def prepare_outputs(options: argparse.Namespace, config: "Config") -> Outputs:
@@ -53,8 +55,41 @@ def prepare_outputs(options: argparse.Namespace, config: "Config") -> Outputs:
             from agenteye.engine.outputs.metrics import Metrics
 
             outputs.parts.append(Metrics(options.metrics))
+        if options.record is not None or options.export_otlp is not None:
+            _open_sinks(outputs, options, config)
     except BaseException:
         for part in outputs.parts:
             part.close()
         raise
     return outputs
+
+
+def _open_sinks(outputs: Outputs, options: argparse.Namespace, config: "Config") -> None:
+    from agenteye.engine.outputs.feed import Feed, Feeds
+
+    tier = options.tier or config.sinks.tier
+    types = config.sinks.events if options.events is None else options.events.replace(",", " ").split()
+    sinks = Feeds(config.sinks.deadline_seconds)
+    outputs.parts.append(sinks)
+    outputs.depth = "text"
+    if options.export_otlp is not None:
+        from agenteye.engine.outputs.export import OtlpSink
+
+        export = OtlpSink(options.export_otlp)
+        _refuse_circle(export.client.host, export.client.port, getattr(options, "otlp", None))
+        sinks.feeds.append(Feed("--export-otlp", export, tier, types))
+    if options.record is not None:
+        from agenteye.engine.outputs.record import RecordingSink
+
+        recording = RecordingSink(options.record)
+        sinks.feeds.append(Feed("--record", recording, tier, types))
+        outputs.ignored = frozenset([recording.identity()])
+
+
+def _refuse_circle(host: str, port: int, receiver: str | None) -> None:
+    from agenteye.engine.addresses import LOOPBACK, parse_address
+
+    if receiver:
+        own_host, own_port = parse_address(receiver)
+        if port == own_port and host in (own_host, LOOPBACK, "localhost", "::1"):
+            raise UsageError("--export-otlp leads to this monitor's own --otlp, so spans would go round for ever")
