@@ -39,11 +39,14 @@ class SpoolSource(Source):
                 while rest:
                     rest = rest[self._file.write(rest) :]
             except (OSError, ValueError) as error:
-                self._problems[self._name] = f"input was lost: {reason_of(error)}"
+                self.report_loss(reason_of(error))
                 return False
             self._size, self._modified = self._size + len(data), time.time()
         self.wake(self._name)
         return True
+
+    def report_loss(self, cause: str) -> None:
+        self._problems[self._name] = f"input was lost: {cause}"
 
     def finish(self) -> None:
         self.finished = True

@@ -1,0 +1,195 @@
+"""The OTLP/HTTP receiver, against the real exporter and the specification."""
+
+import contextlib
+import gzip
+import http.client
+import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from google.rpc.status_pb2 import Status
+from opentelemetry.exporter.otlp.proto.http import Compression
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+
+from agenteye.engine.addresses import parse_address
+from agenteye.engine.config import Config
+from agenteye.engine.errors import AgenteyeError, UsageError
+from agenteye.engine.monitor import Monitor
+from agenteye.engine.session import Session
+from agenteye.engine.sources import otlp
+from agenteye.engine.sources.otlp import OtlpSource
+from agenteye.engine.views.report import build_report
+from tests.support import FIXTURES, live_totals, report_of, shared_cases, wait_for
+
+JSON, PROTOBUF = {"Content-Type": "application/json"}, {"content-type": "application/x-protobuf"}
+GZIP = {"Content-Encoding": "gzip"}
+SAMPLE = FIXTURES / "opentelemetry" / "otlp" / "traces.jsonl"
+BODIES = SAMPLE.read_bytes().splitlines()
+
+
+@pytest.fixture
+def session():
+    with Session([OtlpSource("0")], Config()) as session:
+        session.open()
+        yield session
+
+
+def endpoint(session):
+    return session.tailers[0].source.endpoint
+
+
+def connect(session):
+    return contextlib.closing(http.client.HTTPConnection(endpoint(session).removeprefix("http://"), timeout=30))
+
+
+def post(session, body, headers, path="/v1/traces", method="POST"):
+    with connect(session) as connection:
+        connection.request(method, path, body, headers)
+        reply = connection.getresponse()
+        return reply.status, reply.getheader("Content-Type"), reply.read()
+
+
+def received(session):
+    return json.loads(json.dumps(build_report(session.read_once(), None), default=list))
+
+
+@pytest.mark.parametrize("compression", list(Compression))
+def test_the_real_exporter_is_followed_live(session, compression, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    provider = TracerProvider()
+    exporter = OTLPSpanExporter(f"{endpoint(session)}/v1/traces", compression=compression)
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    start = provider.get_tracer("test").start_as_current_span
+    monitor = Monitor(session)
+    monitor.start()
+    try:
+        with start("invoke_agent a", attributes={"gen_ai.operation.name": "invoke_agent"}):
+            with start("chat", attributes={"gen_ai.operation.name": "chat", "gen_ai.usage.input_tokens": 42}):
+                pass
+            wait_for(lambda: live_totals(monitor)["input_tokens"] == 42)
+            call = {"gen_ai.tool.name": "ls", "gen_ai.tool.call.arguments": '{"path": "é"}', "tags": [1, 2]}
+            with contextlib.suppress(OSError), start("execute_tool ls", attributes=call) as sent:
+                raise OSError("no such folder")
+        wait_for(lambda: live_totals(monitor)["tool_errors"] == 1)
+        identity = f"{sent.context.trace_id:032x}|{sent.context.span_id:016x}"
+        span = monitor.ask(lambda: monitor.engine.spans.get(identity)).result(30)
+        payload = session.payloads.of([span])[identity]
+        assert (span.result, payload.input) == ("OSError: no such folder", {"path": "é"})
+    finally:
+        monitor.stop()
+        provider.shutdown()
+
+
+@pytest.mark.parametrize("case", shared_cases("corpus/otel-*"))
+def test_recorded_bodies_sent_twice_at_once_count_as_their_file_does(session, case):
+    bodies = [path.read_bytes() for path in sorted(case.glob("otlp/*.pb"))] * 2
+    with ThreadPoolExecutor(4) as pool:
+        replies = set(pool.map(lambda body: post(session, body, PROTOBUF), bodies))
+    assert replies == {(200, "application/x-protobuf", b"")}
+    report, expected = received(session), report_of(case / "logs")
+    assert [(task["id"], task["totals"]) for task in report["tasks"]] == [
+        (task["id"], task["totals"]) for task in expected["tasks"]
+    ]
+
+
+def test_json_in_gzip_and_chunks_shares_one_connection(session):
+    with connect(session) as connection:
+        for body in BODIES:
+            indented = json.dumps(json.loads(body), indent=1).encode()
+            packed = gzip.compress(indented[:100]) + gzip.compress(indented[100:])
+            for sent, headers in ((body, {}), (packed, GZIP), (iter([packed[:7], packed[7:]]), GZIP)):
+                headers = {"Content-Type": "Application/JSON; charset=utf-8", **headers}
+                connection.request("POST", "/v1/traces", sent, headers)
+                reply = connection.getresponse()
+                assert (reply.status, reply.read(), reply.will_close) == (200, b"{}", False)
+    assert received(session)["totals"] == report_of(SAMPLE)["totals"]
+
+
+@pytest.mark.parametrize("path", ["/v1/traces", "/v1/logs", "/v1/metrics"])
+def test_an_empty_request_succeeds(session, path):
+    assert post(session, b"", PROTOBUF, path) == (200, "application/x-protobuf", b"")
+    assert post(session, b'{"unknown": 1}', JSON, path) == (200, "application/json", b"{}")
+
+
+@pytest.mark.parametrize(
+    ("body", "headers", "code"),
+    [
+        (b"\xff\xff\xff", PROTOBUF, 400),
+        (b"{", JSON, 400),
+        (b"[]", JSON, 400),
+        (b'{"resourceSpans": [1]}', JSON, 400),
+        (b"[" * 5000, JSON, 400),
+        (b"plain", JSON | GZIP, 400),
+        (gzip.compress(b"{}")[:-4], JSON | GZIP, 400),
+        (b"zz\r\n", JSON | {"Transfer-Encoding": "chunked"}, 400),
+        (b"{}", JSON | {"Content-Length": "-2"}, 400),
+        (b" " * 3_000_000, JSON, 413),
+        ([b" " * 6000] * 2, JSON, 413),
+        (gzip.compress(bytes(1_000_000)), PROTOBUF | GZIP, 413),
+        (b"{}", {"Content-Type": "text/plain"}, 415),
+        (b"{}", JSON | {"Content-Encoding": "br"}, 415),
+    ],
+    ids=range(14),
+)
+def test_a_bad_request_is_refused_with_a_reason_and_named_in_the_audit(session, body, headers, code, monkeypatch):
+    monkeypatch.setattr(otlp, "MAX_BODY_BYTES", 10_000)
+    status, media_type, reply = post(session, body, headers)
+    assert (status, media_type == "application/json") == (code, JSON.items() <= headers.items())
+    assert json.loads(reply)["message"] if media_type == "application/json" else Status.FromString(reply).message
+    assert post(session, BODIES[0], JSON)[0] == 200
+    assert "1 refused request" in received(session)["audit"]["skipped"][0]["why"]
+
+
+def test_other_paths_and_methods_are_refused(session):
+    assert (post(session, b"{}", JSON, "/")[0], post(session, None, {}, method="GET")[0]) == (404, 405)
+
+
+def test_a_batch_is_accepted_in_part(session):
+    request = traces.ExportTraceServiceRequest()
+    spans = request.resource_spans.add().scope_spans.add().spans
+    spans.add(name="no ids")
+    sound = spans.add(trace_id=b"t" * 16, span_id=b"s" * 8, start_time_unix_nano=17 * 10**17)
+    sound.attributes.add(key="gen_ai.usage.input_tokens").value.int_value = 9
+    status, _, reply = post(session, request.SerializeToString(), PROTOBUF)
+    assert (status, traces.ExportTraceServiceResponse.FromString(reply).partial_success.rejected_spans) == (200, 1)
+    report = received(session)
+    assert (report["totals"]["input_tokens"], report["unread_lines"]) == (9, 1)
+
+
+def test_a_client_that_hangs_up_in_mid_body_leaves_nothing_behind(session, capfd):
+    with socket.create_connection(parse_address(endpoint(session).removeprefix("http://"))) as client:
+        client.sendall(b"POST /v1/traces HTTP/1.1\r\nContent-Type: application/json\r\nContent-Length: 99\r\n\r\n{")
+        client.shutdown(socket.SHUT_WR)
+        assert client.recv(100) == b""
+    assert (received(session)["audit"]["lower_bound"], capfd.readouterr().err) == ([], "")
+
+
+def test_a_port_in_use_is_one_clear_line(session):
+    address = endpoint(session).removeprefix("http://")
+    with contextlib.closing(OtlpSource(address)) as second, pytest.raises(AgenteyeError) as error:
+        second.open()
+    assert str(error.value) == f"cannot receive OTLP on {address}: Address already in use"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("4318", ("127.0.0.1", 4318)),
+        (":0", ("127.0.0.1", 0)),
+        ("0.0.0.0:80", ("0.0.0.0", 80)),
+        ("localhost:9090", ("localhost", 9090)),
+        ("[::1]:4318", ("::1", 4318)),
+    ],
+)
+def test_addresses(text, expected):
+    assert parse_address(text) == expected
+
+
+@pytest.mark.parametrize("text", ["", "host", "host:", "::1:80", "1:65536", "http://host:80", "-1", "[host]:80"])
+def test_bad_addresses(text):
+    with pytest.raises(UsageError, match="cannot read the address"):
+        parse_address(text)
