@@ -59,6 +59,7 @@ class Channel:
 
     def restart(self) -> None:
         """For the child of a fork, which has lost the thread and must leave what is queued to its parent."""
+        self.served = 0  # taken from the queue and dealt with, one way or another
         self.written = 0
         self.overflowed = 0  # found the queue full, or closed
         self.failed = 0  # were in a batch that the sink refused
@@ -79,6 +80,11 @@ class Channel:
     def pending(self) -> int:
         """About how many events are still on their way."""
         return self._queue.qsize() + self._in_hand
+
+    @property
+    def hurried(self) -> bool:
+        """Someone is waiting for a flush."""
+        return self._hurry.is_set()
 
     def send(self, event: Any, wait_s: float = 0.0) -> bool:
         """Queues an event, or counts it as dropped and returns False.
@@ -144,12 +150,12 @@ class Channel:
         return request.done.wait(0 if self.is_own_thread() else min(timeout_s, threading.TIMEOUT_MAX))
 
     def _wait_for_room(self, wait_s: float) -> bool:
-        if not wait_s or self._stuck_at == self.written + self.failed or self.is_own_thread():
+        if not wait_s or self._stuck_at == self.served or self.is_own_thread():
             return False
         deadline = time.monotonic() + wait_s
         while self._queue.qsize() >= self._limit:
             if time.monotonic() > deadline:
-                self._stuck_at = self.written + self.failed
+                self._stuck_at = self.served
                 return False
             time.sleep(_POLL_S)
         return True
@@ -173,7 +179,7 @@ class Channel:
                 item = self._queue.get_nowait()
         self._in_hand = len(batch)
         run_ended = bool(batch) and self._deliver(batch)
-        self._in_hand = 0
+        self.served, self._in_hand = self.served + len(batch), 0
         if run_ended or isinstance(item, _Request):
             self._attempt(self.sink.flush)
         if not isinstance(item, _Request):
