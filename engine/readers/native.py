@@ -1,22 +1,22 @@
 """agenteye's own event format, version 1."""
 
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from msgspec import Raw, Struct, ValidationError, field
 
 from agenteye.engine.bounded import Recent
-from agenteye.engine.model import Bill, Kind, Span, Status, Usage, scoped
+from agenteye.engine.model import Kind, Span, Status, Usage, scoped
 from agenteye.engine.records.collector import Collector
 from agenteye.engine.records.layouts import level_named
-from agenteye.engine.records.lineage import Lineage
+from agenteye.engine.records.lineage import MAX_REMEMBERED, Lineage
 from agenteye.engine.records.previews import decoded, error_line, text_of
 from agenteye.engine.records.reader import NO_JSON, Count, Dollars, Foreign, Reader, Stamp, decoder
 from agenteye.engine.timestamps import parse_time
 
 VERSION = 1
-MAX_RUNS = 5000
+MAX_RUNS = 20_000
 _KINDS = ("agent", "step", "model", "tool")
-_STATUSES: dict[str, Status] = {"error": "error", "cancelled": "cancelled", "canceled": "cancelled"}
+_STATUSES: dict[str, Status] = {"error": "error", "failed": "error", "cancelled": "cancelled", "canceled": "cancelled"}
 _VM_KEYS = ("calls", "c_calls", "heap_growth_blocks", "starts", "approximate")
 
 
@@ -27,26 +27,6 @@ class _Usage(Struct, gc=False):
     cache_write_1h_tokens: Count = None
     output_tokens: Count = None
     web_searches: Count = None
-
-
-class _Recorded(Struct, gc=False):
-    """What `--record` adds so that a recording counts exactly as its source did."""
-
-    turn: bool | None = None
-    count: Count = None
-    summed: bool | None = None
-    revised: bool | None = None
-    stand_in: str | None = None
-    subagent: bool | None = None
-    denied: bool | None = None
-    compaction: bool | None = None
-    context: Count = None
-    project: str | None = None
-    # On events of type "audit".
-    supersedes: list[str] = []
-    lower_bound: list[str] = []
-    client_total_usd: Dollars = None
-    lineage: str | None = None
 
 
 class _Event(Struct, gc=False):
@@ -69,11 +49,11 @@ class _Event(Struct, gc=False):
     usage: _Usage | None = None
     cost_usd: Dollars = None
     vm: dict[str, Any] | None = None
-    level: str | None = None
+    level: str | int | None = None
     message: Any = None
     before: Any = field(default=None, name="from")
     to: Any = None
-    recorded: _Recorded | None = None
+    recorded: Any = None
 
 
 class _Version(Struct):
@@ -83,23 +63,41 @@ class _Version(Struct):
 _decode, _decode_version = decoder(_Event).decode, decoder(_Version).decode
 
 
+class _Owner(NamedTuple):
+    task: str
+    # The span whose end ends the task.
+    head: str | None
+    is_agent: bool
+    start: float
+
+
+class _Ending(NamedTuple):
+    """What must be said again once the span's start has shown whose it is."""
+
+    at: float
+    failure: str | None
+    usage: Usage | None
+    cost_usd: float | None
+
+
 class NativeReader(Reader):
     """A run's first root is the task named like the run; every other agent is the task `run/id`."""
 
     name = "agenteye"
-    signature = (b'"agenteye"',)
+    signature = (b'"agenteye":', b'"agenteye" :')
 
     def __init__(self, path: str, out: Collector) -> None:
         super().__init__(path, out)
-        self._lineage = Lineage()
+        self._lineage: Lineage[_Owner] = Lineage()
         self._roots: Recent[str, str] = Recent(MAX_RUNS)
-        self._agents: Recent[str, str] = Recent(MAX_RUNS)  # span to task
-        self._uncounted: Recent[str, float] = Recent(MAX_RUNS)  # agents that wait for their parent
-        self._early_ends: Recent[str, tuple[_Event, float]] = Recent(500)
+        self._unplaced_agents: Recent[str, tuple[str, float]] = Recent(MAX_RUNS)  # with their tasks and starts
+        self._early_ends: Recent[str, _Ending] = Recent(MAX_REMEMBERED)
 
     @staticmethod
     def sniff(record: dict[str, Any], path: str) -> bool:
-        return "agenteye" in record and isinstance(record["agenteye"], int | float | str)
+        version = record.get("agenteye")
+        is_version = type(version) in (int, float) or (isinstance(version, str) and version.isdigit())
+        return is_version and not isinstance(record.get("recorded"), dict)
 
     def feed(self, record: bytes) -> None:
         try:
@@ -109,142 +107,138 @@ class NativeReader(Reader):
             raise
         if event.agenteye != VERSION:
             _check_version(event.agenteye)
-        if event.type not in ("start", "end", "log", "state", "audit"):
+        if event.type not in ("start", "end", "log", "state") or isinstance(event.recorded, dict):
             raise Foreign
         at = parse_time(event.ts)
         if at is None or event.run is None:
             raise ValueError("an event needs a `run` and a readable `ts`")
         run = str(event.run)
         identity = None if event.id is None else scoped(run, event.id)
-        if event.type == "audit":
-            self._audit(event.recorded or _Recorded(), run, at)
-        elif event.type in ("log", "state"):
-            self._remark(event, run, identity, at)
+        if event.type in ("log", "state"):
+            task = self._remark(event, run, identity, at)
         elif identity is None:
             raise ValueError(f"a `{event.type}` event needs an `id`")
         else:
-            span = (self._start if event.type == "start" else self._end)(event, run, identity, at)
-            if event.recorded:
-                _restore(span, event.recorded)
-                if event.recorded.project:
-                    self.out.task(span.task).project = event.recorded.project
-            self._saw(span.task, at)
-
-    def _saw(self, task: str, at: float) -> None:
+            task = (self._start if event.type == "start" else self._end)(event, run, identity, at)
         self.current_task = task
         self.out.task(task).saw(at)
 
-    def _start(self, event: _Event, run: str, identity: str, at: float) -> Span:
-        parent = None if event.parent in (None, "") else scoped(run, event.parent)
+    def _start(self, event: _Event, run: str, identity: str, at: float) -> str:
+        parent = None if event.parent in (None, "", event.id) else scoped(run, event.parent)
         above = self._lineage.owner(parent) if parent else None
-        if parent is None and run not in self._roots:
-            self._roots.put(run, identity)
-        is_root = parent is None and self._roots[run] == identity
         is_agent = event.kind == "agent"
-        task = run if is_root else f"{run}/{event.id}" if is_agent else above or run
+        if parent is None and self._roots.put(run, self._roots.get(run, identity)) == identity:
+            owner: _Owner | None = _Owner(run, identity, is_agent, at)
+        elif is_agent:
+            owner = _Owner(f"{run}/{event.id}", identity, True, at)
+        else:
+            owner = above if parent else _Owner(run, None, False, at)
 
-        span = self.out.span(identity, task)
-        span.task, span.parent, span.start = task, parent, at
+        span = self.out.span(identity, run)
+        span.task, span.adrift, span.parent, span.start = owner.task if owner else run, owner is None, parent, at
         span.kind = cast(Kind, event.kind) if event.kind in _KINDS else "step"
         span.name = str(event.name if event.name is not None else event.id)
         span.paths = (event.paths,) if isinstance(event.paths, str) else event.paths
         self.out.input(span, event.input)
-        span.adrift = bool(parent and above is None and not is_agent)
-        if is_agent or is_root:
-            self._open_task(span, run, above, counted=is_agent and not event.recorded)
         if parent and above is None:
             self._lineage.await_parent(identity, parent)
-        if not span.adrift:
-            for descendant in self._lineage.settle(identity, task):
-                self._adopt(descendant, task)
-        if early := self._early_ends.pop(identity, None):
-            self._close_task(identity, *early)
-        return span
+        if owner:
+            if owner.head == identity:
+                self._open_task(span, run, above, at)
+            for descendant in self._lineage.settle(identity, owner):
+                self._adopt(descendant, owner)
+        if ending := self._early_ends.pop(identity, None):
+            span.end, span.usage, span.cost_usd = ending.at, ending.usage, ending.cost_usd
+            self._close(identity, owner, ending)
+        return span.task
 
-    def _open_task(self, span: Span, run: str, above: str | None, counted: bool) -> None:
+    def _open_task(self, span: Span, run: str, above: _Owner | None, at: float) -> None:
         task = self.out.task(span.task)
         task.title, task.paths, task.spawned_by = span.name, span.paths, span.parent
         if task.state is None:
-            task.become("working", span.start)
-        self._agents.put(span.id, span.task)
-        if span.kind != "agent":
-            self._roots.put(f"{run}\0step", "")
-        if span.parent:
-            task.parent, task.likely_parent = above, run
-            if counted and span.start is not None:
-                self._count_subagent(span.task, above, run, span.start)
-                if above is None:
-                    self._uncounted.put(span.id, span.start)
+            task.become("working", at)
+        if above:
+            self._place_agent(span.task, above, at)
+        elif span.parent:
+            # Until its parent is known, it stands in as a sub-agent of the run.
+            task.likely_parent = run
+            guess = self.out.subagent(span.task, run, at)
+            guess.adrift, guess.stand_in = True, _unplaced(span.task)
+            self._unplaced_agents.put(span.id, (span.task, at))
 
-    def _count_subagent(self, child: str, above: str | None, run: str, at: float) -> None:
-        """An agent below nothing but steps is no sub-agent. Until its parent is known, it stands in as one."""
-        if above == run and f"{run}\0step" in self._roots:
-            self.out.supersede(f"unplaced|{child}")
-            return
-        span = self.out.subagent(child, above or run, at)
-        span.adrift, span.stand_in = above is None, f"unplaced|{child}"
-
-    def _adopt(self, identity: str, task: str) -> None:
-        if child := self._agents.get(identity):
-            self.out.task(child).parent = task
-            if (at := self._uncounted.pop(identity, None)) is not None:
-                self._count_subagent(child, task, self.out.task(child).likely_parent or task, at)
+    def _place_agent(self, child: str, above: _Owner, at: float) -> None:
+        """An agent below nothing but steps is a row, but no sub-agent."""
+        self.out.task(child).parent = above.task
+        if above.is_agent:
+            self.out.subagent(child, above.task, at).adrift = False
         else:
-            span = self.out.span(identity, task)
-            span.task, span.adrift = task, False
+            self.out.supersede(_unplaced(child))
 
-    def _end(self, event: _Event, run: str, identity: str, at: float) -> Span:
+    def _adopt(self, identity: str, owner: _Owner) -> None:
+        if agent := self._unplaced_agents.pop(identity, None):
+            self._place_agent(agent[0], owner, agent[1])
+        elif self._lineage.owner(identity) == owner:
+            span = self.out.span(identity, owner.task)
+            span.task, span.adrift = owner.task, False
+
+    def _end(self, event: _Event, run: str, identity: str, at: float) -> str:
         owner = self._lineage.owner(identity)
-        span = self.out.span(identity, owner or run)
-        span.end, span.adrift = at, owner is None
-        span.status = _STATUSES.get((event.status or "").lower(), "ok")
-        span.model, span.provider, span.cost_usd = event.model, event.provider, event.cost_usd
+        span = self.out.span(identity, owner.task if owner else run)
+        span.end = at
+        if span.adrift is None:
+            span.adrift = owner is None
+        if not span.failed:
+            span.status = _STATUSES.get((event.status or "").lower(), "ok")
+        span.model, span.provider = event.model or span.model, event.provider or span.provider
         span.result_tokens = event.result_tokens
+        if event.cost_usd is not None:
+            span.cost_usd = event.cost_usd
         if event.usage and (usage := _usage(event.usage)):
             self.out.usage(span, usage)
         if event.vm:
             span.vm = {key: _figure(event.vm.get(key)) for key in _VM_KEYS if key in event.vm}
         if self.out.detailed:
             self.out.output(span, _outcome(event, span))
-        if identity in self._agents:
-            self._close_task(identity, event, at)
-        elif span.kind is None and owner is None:
-            self._early_ends.put(identity, (_Event(status=event.status, error=text_of(event.error)[:500]), at))
-        return span
+        failure = error_line(text_of(event.error))[:1000] if span.failed else None
+        ending = _Ending(at, failure, span.usage, span.cost_usd)
+        if owner:
+            self._close(identity, owner, ending)
+        elif span.kind is None:
+            self._early_ends.put(identity, ending)
+        return span.task
 
-    def _close_task(self, identity: str, event: _Event, at: float) -> None:
-        if task := self._agents.get(identity):
-            failed = (event.status or "").lower() == "error"
-            detail = error_line(text_of(event.error)) if failed else None
-            update = self.out.task(task)
-            update.become("failed" if failed else "done", at, detail)
-            update.exited = True
-            update.saw(at)
+    def _close(self, identity: str, owner: _Owner | None, ending: _Ending) -> None:
+        self._lineage.end(identity)
+        if owner:
+            task = self.out.task(owner.task)
+            task.saw(ending.at)
+            if owner.head == identity:
+                # An end that is dated before the start, by a clock that was set back, still ends it.
+                at = max(ending.at, owner.start)
+                task.become("done" if ending.failure is None else "failed", at, ending.failure or None)
+                task.exited = True
 
-    def _remark(self, event: _Event, run: str, identity: str | None, at: float) -> None:
-        task = (self._lineage.owner(identity) if identity else None) or run
+    def _remark(self, event: _Event, run: str, identity: str | None, at: float) -> str:
+        owner = self._lineage.owner(identity) if identity else None
+        task = owner.task if owner else run
         if event.type == "state":
             note = self.out.transition(task, at, text_of(event.before), text_of(event.to))
         else:
             note = self.out.note(task, at, level_named(event.level) or "info", text_of(event.message))
         note.span = identity
-        self._saw(task, at)
+        return task
 
-    def _audit(self, recorded: _Recorded, run: str, at: float) -> None:
-        for group in recorded.supersedes:
-            self.out.supersede(group)
-        for reason in recorded.lower_bound:
-            self.out.caveat(reason)
-        if recorded.client_total_usd is not None:
-            self.out.bill(Bill(run, recorded.lineage or run, at, recorded.client_total_usd))
+
+def _unplaced(task: str) -> str:
+    return f"unplaced|{task}"
 
 
 def _check_version(version: object) -> None:
-    if version is None:
+    if version is None or isinstance(version, dict | list) or (isinstance(version, str) and not version.isdigit()):
         raise Foreign
     if isinstance(version, int | float) and version > VERSION:
         raise ValueError(f"event format version {version} is newer than this release: upgrade agenteye")
-    if version != VERSION:
+    if version not in (VERSION, str(VERSION)):
         raise ValueError("`agenteye` must be the format's version, 1")
 
 
@@ -271,13 +265,3 @@ def _outcome(event: _Event, span: Span) -> object:
     if event.error is None or not span.failed:
         return event.error if output is None else output
     return event.error if output is None else f"{text_of(event.error)}\n{text_of(output)}"
-
-
-def _restore(span: Span, recorded: _Recorded) -> None:
-    for name in ("count", "summed", "revised", "stand_in", "subagent", "compaction", "context"):
-        if (value := getattr(recorded, name)) is not None:
-            setattr(span, name, value)
-    if recorded.turn:
-        span.kind = "turn"
-    if recorded.denied:
-        span.status = "denied"
