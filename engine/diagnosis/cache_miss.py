@@ -1,0 +1,121 @@
+"""Cache miss: a prompt's prefix that was cached had to be paid for again."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from agenteye.engine import units
+from agenteye.engine.diagnosis.case import SLACK_SECONDS, Case, prompt_of
+from agenteye.engine.diagnosis.finding import INFERRED, MEASURED, Finding, Saving, absent, confidence, listed, total
+from agenteye.engine.model import PICO, Usage
+from agenteye.engine.profile.tree import Node
+
+# Caches work in blocks and at break points, so a little is often sent again.
+FEWEST_TOKENS, LOST_SHARE = 1024, 0.25
+SHORT_LIFE_SECONDS, LONG_LIFE_SECONDS = 300, 3600
+_CAUSES = {
+    "idle": (
+        "the cache had expired",
+        "Come back within the cache's life, ask for the 1-hour cache, or compact before a long pause.",
+    ),
+    "model_switch": (
+        "the model changed, and each model has its own cache",
+        "Keep one model for a conversation; give another model's work to a sub-agent with a short prompt.",
+    ),
+    "prefix_changed": (
+        "neither a pause nor another model explains it, so the prefix probably changed or was evicted",
+        "Keep the system prompt, the tool list and earlier messages exactly the same; put whatever varies last.",
+    ),
+}
+
+
+class _Miss(NamedTuple):
+    call: Node
+    cause: str
+    detail: str
+    tokens: int
+    cached: int
+    idle_seconds: float
+    extra_usd: float | None
+
+
+def find(case: Case) -> list[Finding]:
+    by_cause: dict[str, list[_Miss]] = {}
+    for calls in case.conversations:
+        for miss in _misses(case, calls):
+            by_cause.setdefault(miss.cause, []).append(miss)
+    findings = [_finding(case, cause, misses) for cause, misses in by_cause.items()]
+    return findings or [absent("cache_miss", "No cached prefix was paid for again.")]
+
+
+def _misses(case: Case, calls: list[Node]) -> Iterator[_Miss]:
+    before: Node | None = None
+    life = SHORT_LIFE_SECONDS
+    for call in calls:
+        usage = call.span.usage
+        if call.span.compaction:
+            before = None
+        if usage is None or not prompt_of(call) or call.span.context:
+            continue
+        if before and before.span.usage:
+            if call.span.model != before.span.model and 2 * usage.prompt < prompt_of(before):
+                continue  # a side call, such as for a title
+            if call.start >= before.end - SLACK_SECONDS and (miss := _miss(case, before, call, usage, life)):
+                yield miss
+        if usage.cache_write:
+            life = LONG_LIFE_SECONDS if usage.cache_write_1h else SHORT_LIFE_SECONDS
+        before = call
+
+
+def _miss(case: Case, before: Node, call: Node, usage: Usage, life: int) -> _Miss | None:
+    earlier, span = before.span, call.span
+    assert earlier.usage
+    cached = min(earlier.usage.cache_read + earlier.usage.cache_write, usage.prompt)
+    lost = cached - usage.cache_read
+    if lost < max(FEWEST_TOKENS, LOST_SHARE * cached):
+        return None
+    # On the log's clock, since the run's own leaves the waits out. A cache's life begins when it is used.
+    idle = (span.start or span.at or 0) - (earlier.start or earlier.at or 0)
+    if span.model != earlier.model:
+        cause, detail = "model_switch", f"from {earlier.model} to {span.model}"
+    elif idle > life:
+        idle = max((span.start or span.at or 0) - (earlier.at or 0), life)
+        cause, detail = "idle", f"after {units.age(idle)} idle, with a life of {life // 60} minutes"
+    else:
+        cause, detail = "prefix_changed", f"{lost:,} of {cached:,} tokens"
+    # A shorter prompt is another conversation, or one that was cut. Clients do drop old reasoning between turns.
+    if usage.prompt < earlier.usage.prompt * (1 if cause == "prefix_changed" else 0.8):
+        return None
+    rates = case.prices.rates(span.model, span.at or 0, usage.prompt)
+    paid = case.charge(call, usage.cache_read, cached)
+    extra = None if rates is None or paid is None else paid - lost * rates.cache_read / PICO
+    return None if extra is not None and extra <= 0 else _Miss(call, cause, detail, lost, cached, idle, extra)
+
+
+def _finding(case: Case, cause: str, misses: list[_Miss]) -> Finding:
+    why, fix = _CAUSES[cause]
+    calls, tokens = [miss.call for miss in misses], sum(miss.tokens for miss in misses)
+    extra = total([miss.extra_usd for miss in misses])
+    price = "at an unknown price" if extra is None else f"for {units.dollars(extra)} more than reading them"
+    details = listed(list(dict.fromkeys(miss.detail for miss in misses)))
+    lost_share = tokens / sum(miss.cached for miss in misses)
+    return Finding(
+        pattern="cache_miss",
+        verdict="detected",
+        nodes=calls,
+        subject=cause,
+        share=min((extra or 0) / case.run.root.cost, 1.0) if case.width == "cost" and extra else case.share(calls),
+        confidence=confidence(INFERRED if cause == "prefix_changed" else MEASURED, lost_share, LOST_SHARE, calls),
+        reason=f"{units.plural(len(calls), 'call')} paid again for {tokens:,} cached tokens, {price}:"
+        f" {why} ({details}).",
+        evidence={
+            "cause": cause,
+            "misses": len(misses),
+            "missed_tokens": tokens,
+            "idle_seconds": round(max(miss.idle_seconds for miss in misses), 3) if cause == "idle" else None,
+            "extra_cost_usd": None if extra is None else round(extra, 8),
+        },
+        fix=fix,
+        expect="Each prompt reads the one before it from the cache.",
+        effort="M" if cause == "prefix_changed" else "S",
+        saving=Saving(None, 0, extra),
+    )

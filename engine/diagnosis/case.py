@@ -1,0 +1,123 @@
+"""A run made ready for the patterns: its spans in the orders they need, and its prices and payloads."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from agenteye.engine.ingest.payloads import Payload, Payloads
+from agenteye.engine.ledger.prices import Prices
+from agenteye.engine.model import PICO
+from agenteye.engine.profile.tree import Node, Run, Width, own_cost
+from agenteye.engine.profile.widths import amount, is_timed, usable_width
+from agenteye.engine.state.tasks import prompt_size
+
+# Spans that overlap by less than this are in sequence: clocks are read a moment apart.
+SLACK_SECONDS = 0.002
+CHARS_PER_TOKEN = 4
+# Payloads are read again this many at a time, or fewer if they are long.
+MAX_PAYLOADS, MAX_PAYLOAD_CHARS = 2000, 16_000_000
+_MAX_TERMS = 6
+
+
+class Case:
+    def __init__(self, run: Run, payloads: Payloads, prices: Prices, wanted: Width) -> None:
+        self.run, self.prices, self._payloads = run, prices, payloads
+        self.width, self.fallback = usable_width(run, wanted)
+        self.timed = is_timed(run)
+        self.nodes = list(run.root.walk())
+
+    @cached_property
+    def parents(self) -> dict[Node, Node]:
+        return {child: node for node in self.nodes for child in node.children}
+
+    @cached_property
+    def conversations(self) -> list[list[Node]]:
+        """Each agent's own calls and compactions, in the order in which they began."""
+        by_task: dict[str, list[Node]] = {}
+        inside_tools: set[Node] = set()
+        for node in self.nodes:
+            span = node.span
+            if span.kind == "tool" or (node in inside_tools and span.kind != "agent"):
+                inside_tools.update(node.children)
+            if node not in inside_tools and (span.kind in ("model", "tool") or span.compaction):
+                by_task.setdefault(span.task, []).append(node)
+        return [sorted(calls, key=lambda node: node.start) for calls in by_task.values()]
+
+    def ancestors(self, node: Node) -> Iterator[Node]:
+        while node in self.parents:
+            yield (node := self.parents[node])
+
+    def share(self, nodes: Iterable[Node], width: Width | None = None) -> float:
+        whole = self.run.root.value(width or self.width)
+        return min(sum(node.value(width or self.width) for node in nodes) / whole, 1.0) if whole else 0.0
+
+    def arithmetic(self, nodes: list[Node], width: Width | None = None) -> str:
+        """Such as "980 + 1,060 = 2,040 ms of 9,340 ms (21.8%)"."""
+        width = width or self.width
+        terms = [amount(node.value(width), width).removesuffix(" ms").removesuffix(" tokens") for node in nodes[:9]]
+        summed = f"{' + '.join(terms)} = " if 1 < len(nodes) <= _MAX_TERMS else ""
+        part, whole = sum(node.value(width) for node in nodes), self.run.root.value(width)
+        return f"{summed}{amount(part, width)} of {amount(whole, width)} ({self.share(nodes, width):.1%})"
+
+    def payloads(self, nodes: Iterable[Node]) -> Iterator[tuple[Node, Payload]]:
+        """In the order given."""
+        batch: list[Node] = []
+        chars = 0
+        for node in nodes:
+            batch.append(node)
+            chars += node.span.result_chars or 0
+            if len(batch) >= MAX_PAYLOADS or chars >= MAX_PAYLOAD_CHARS:
+                yield from self._read(batch)
+                batch, chars = [], 0
+        yield from self._read(batch)
+
+    def _read(self, nodes: list[Node]) -> Iterator[tuple[Node, Payload]]:
+        found = self._payloads.of(node.span for node in nodes) if nodes else {}
+        return ((node, found[node.span.id]) for node in nodes)
+
+    def charge(self, call: Node, first: float, last: float) -> float | None:
+        """What a call paid for a stretch of its prompt. The cached part comes first, then the part being cached."""
+        span, usage = call.span, call.span.usage
+        if usage is None:
+            return None
+        rates = self.prices.rates(span.model, span.at or 0, usage.prompt)
+        if rates is None:
+            cost = own_cost(span, self.prices)
+            return None if cost is None else cost * (last - first) / max(usage.total, 1)
+        parts = (
+            (usage.cache_read, rates.cache_read),
+            (usage.cache_write_1h, rates.cache_write_1h),
+            (usage.cache_write - usage.cache_write_1h, rates.cache_write),
+            (usage.input, rates.input),
+        )
+        paid, at = 0.0, 0
+        for tokens, rate in parts:
+            paid += max(min(last, at + tokens) - max(first, at), 0) * rate
+            at += tokens
+        if span.cost_usd is not None:  # the log's own figure wins, and the table only says how it divides
+            listed = self.prices.cost(span.model or "", span.at or 0, usage)
+            return paid * span.cost_usd / listed if listed else 0.0
+        return paid / PICO
+
+    def resending(self, call: Node) -> float | None:
+        """What a call paid for a prompt that an earlier call had already sent, and perhaps cached."""
+        usage = call.span.usage
+        return usage and self.charge(call, 0, usage.cache_read or usage.prompt)
+
+
+def prompt_of(node: Node) -> int:
+    """0 for anything but a model call that shows the size of its conversation."""
+    return (prompt_size(node.span) or 0) if node.span.kind == "model" else 0
+
+
+def result_size(tool: Node) -> int:
+    span = tool.span
+    return (span.result_chars or 0) // CHARS_PER_TOKEN if span.result_tokens is None else span.result_tokens
+
+
+def unexplained_growth(before: Node, after: Node, tools: Iterable[Node] = ()) -> bool:
+    """Whether far more entered the prompt between two calls than the log shows, so that its text is incomplete."""
+    usage = before.span.usage
+    if usage is None or not prompt_of(before):
+        return False
+    shown = sum(result_size(tool) for tool in tools)
+    return prompt_of(after) - prompt_of(before) - usage.output > 4 * shown + 400

@@ -1,0 +1,113 @@
+"""Whether one tool call had to wait for another."""
+
+import posixpath
+import re
+
+from agenteye.engine.alerts.globs import overlap
+from agenteye.engine.diagnosis.effects import EVERYTHING, effects_of, name_parts
+from agenteye.engine.diagnosis.words import leaves, words_in
+from agenteye.engine.ingest.payloads import Payload
+from agenteye.engine.profile.tree import Node
+
+# These say how to run a call, not what it is about.
+_SETTINGS = frozenset({
+    "description", "justification", "explanation", "timeout", "timeout_ms", "workdir", "cwd", "output_mode",
+    "yield_time_ms", "max_output_tokens",
+})  # fmt: skip
+_FILLER = frozenset({"the", "and", "for", "with", "from", "that", "this", "not", "are", "http", "https", "www", "com"})
+_NOTHING_FOUND = re.compile(r"(?i)\W*(?:no (?:files?|match\w*|results?)\b.*|not found.*|null|none)?\W*")
+_EXTENSION = re.compile(r"(?<=\w)\.[A-Za-z]{1,4}\b")
+_SHORT_RESULT_CHARS = 200
+_MAX_VALUES = 2000
+
+
+class Call:
+    """A tool call boiled down to what another could depend on."""
+
+    def __init__(self, node: Node, payload: Payload) -> None:
+        span = node.span
+        self.node, self.effects = node, effects_of(span, payload.input)
+        self.has_arguments = payload.input is not None
+        self.unreadable = payload.problem is not None
+        self.has_result = span.result_chars is not None
+        arguments = [(key, leaf) for key, leaf in leaves(payload.input) if key not in _SETTINGS]
+        self.arguments = [(key, _plain(leaf)) for key, leaf in arguments[:_MAX_VALUES]]
+        self.said = words_in("\n".join(value for _, value in self.arguments))
+        text = _EXTENSION.sub("", "\n".join(leaf for _, leaf in arguments if isinstance(leaf, str)))
+        self.needs = {word for word in words_in(text) if len(word) > 2} - _FILLER
+        self.needs |= {value for _, value in self.arguments if len(value) > 2 and value.isdigit()}
+        # What a file's writer answers is a receipt.
+        results = [] if span.writes and not span.failed else [leaf for out in payload.outputs for leaf in leaves(out)]
+        text = "\n".join(_plain(leaf) for _, leaf in results)
+        self.learnt = words_in(text)
+        self.brief = len(text) < _SHORT_RESULT_CHARS
+        self.found_nothing = not span.writes and self.brief and bool(_NOTHING_FOUND.fullmatch(text))
+        self.values: dict[str, set[str]] = {}
+        for key, leaf in results[:_MAX_VALUES]:
+            if len(value := _plain(leaf)) < _SHORT_RESULT_CHARS:
+                self.values.setdefault(value, set()).update(name_parts(key))
+
+
+def _plain(leaf: str | float) -> str:
+    return str(int(leaf) if isinstance(leaf, float) and leaf.is_integer() else leaf)
+
+
+def obstacle(earlier: Call, later: Call, asked_between: bool) -> str | None:
+    """Why `later` could not have run beside `earlier`. With `asked_between`, the model saw the result first."""
+    first, second = earlier.node.name, later.node.name
+    if earlier.unreadable or later.unreadable or not (earlier.has_arguments or later.has_arguments):
+        return f"the arguments of {first} and {second} are not in the log"
+    if taken := _taken(earlier, later):
+        return f'{second} takes "{taken[:60]}" from the result of {first}'
+    for writer, other in ((earlier, later), (later, earlier)):
+        if EVERYTHING in writer.effects.writes:
+            return f"{writer.node.name} may change what {other.node.name} touches"
+        if _collides(writer, other):
+            return f"{writer.node.name} writes what {other.node.name} touches"
+    if earlier.node.span.call_key and earlier.node.span.call_key == later.node.span.call_key:
+        return f"{second} is the same call again"
+    if earlier.node.span.failed and (asked_between or first == second):
+        return f"{second} follows the failure of {first}"
+    if asked_between:
+        if not earlier.has_result:
+            return f"the result of {first} is not in the log"
+        if earlier.found_nothing and not earlier.effects.writes:
+            return f"{second} was chosen after {first} found nothing"
+        if later.effects.writes and not earlier.effects.writes:
+            return f"{second} makes a change after the model had seen the result of {first}"
+        if _files(earlier) & _files(later):
+            return f"{second} goes back to the file of {first}"
+    return None
+
+
+def _taken(earlier: Call, later: Call) -> str | None:
+    """A value that the earlier call was itself given was known before its result."""
+    given = {value for _, value in earlier.arguments}
+    for key, value in later.arguments:
+        if value and value not in given:
+            keys = earlier.values.get(value)
+            telling = len(value) > 1
+            if keys is not None and (telling or not keys or keys.intersection(name_parts(key))):
+                return value
+            if telling and earlier.brief and value.lower() in earlier.learnt:
+                return value
+    return min((later.needs & earlier.learnt) - earlier.said, key=lambda word: (-len(word), word), default=None)
+
+
+def _collides(writer: Call, other: Call) -> bool:
+    written, touched = writer.effects.writes, (*other.effects.reads, *other.effects.writes)
+    if writer.node.name == other.node.name:  # two mails to two people share the kind of thing, not the thing
+        kinds = {f"@{part.removesuffix('s')}" for part in name_parts(writer.node.name)}
+        written = tuple(target for target in written if target not in kinds)
+    return any(_same_place(one, two) for one in written for two in touched)
+
+
+def _same_place(one: str, two: str) -> bool:
+    if one.startswith("@") or two.startswith("@"):
+        return one == two or two == EVERYTHING
+    # One may be relative to a folder that the log does not name.
+    return overlap(*(path if path.startswith("/") else f"/**/{posixpath.normpath(path)}" for path in (one, two)))
+
+
+def _files(call: Call) -> set[str]:
+    return {path for path in call.effects.reads if _EXTENSION.search(path[-6:]) and "*" not in path}

@@ -1,0 +1,84 @@
+"""What a pattern reports, and how sure it is."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from agenteye.engine.profile.tree import Node, Width
+
+Verdict = Literal["detected", "watch", "not_detected"]
+Effort = Literal["S", "M", "L"]
+VERDICTS: tuple[Verdict, ...] = ("detected", "watch", "not_detected")
+# What a finding rests on: logged figures alone, a comparison of logged text, or something that the log leaves open.
+MEASURED, READ, INFERRED = 1.0, 0.9, 0.7
+UNVERIFIED_CAP = 60
+_MAX_NAMED = 4
+
+
+class Saving(Struct, frozen=True):
+    """An estimate of what a fix would save. None is unknown."""
+
+    seconds: float | None = None
+    tokens: float | None = None
+    usd: float | None = None
+
+    def of(self, width: Width) -> float | None:
+        return self.seconds if width == "time" else self.tokens if width == "tokens" else self.usd
+
+
+class Finding(Struct, kw_only=True):
+    pattern: str
+    verdict: Verdict
+    # The arithmetic, or the reason why nothing was detected.
+    reason: str
+    confidence: int
+    nodes: list[Node] = field(default_factory=list)
+    # What it is about, in words that stay the same from run to run.
+    subject: str = ""
+    share: float = 0.0
+    evidence: dict[str, Any] = field(default_factory=dict)
+    fix: str = "None needed."
+    expect: str = "No change."
+    effort: Effort = "S"
+    saving: Saving = Saving()
+
+
+class Opportunity(Struct):
+    nodes: list[Node]
+    saving: Saving
+    fix: str
+
+
+def confidence(basis: float, measure: float, threshold: float, nodes: list[Node]) -> int:
+    """70 at the threshold, rising to 100 at twice the threshold; times the basis."""
+    margin = min(max(measure / threshold - 1, 0), 1)
+    score = round(basis * (70 + 30 * margin))
+    return min(score, UNVERIFIED_CAP) if any(node.estimated for node in nodes) else score
+
+
+def absent(pattern: str, reason: str, basis: float = MEASURED, nodes: list[Node] | None = None) -> Finding:
+    nodes = nodes or []
+    sure = confidence(basis, 2, 1, nodes)
+    return Finding(pattern=pattern, verdict="not_detected", reason=reason, confidence=sure, nodes=nodes)
+
+
+def called(node: Node) -> str:
+    """A span's name, and for a tool enough of its arguments to find it by."""
+    summary = node.span.summary
+    if not summary or node.span.kind != "tool":
+        return node.name
+    if len(summary) > 50:
+        summary = summary[:49] + "…" if " " in summary else "…" + summary[-49:]
+    return f"{node.name}({summary})"
+
+
+def listed(names: list[str]) -> str:
+    if len(names) > _MAX_NAMED:
+        names = [*names[: _MAX_NAMED - 1], f"{len(names) - _MAX_NAMED + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def total(figures: list[float | None]) -> float | None:
+    """Of those that are known; unknown if there are some and none is."""
+    known = [figure for figure in figures if figure is not None]
+    return sum(known) if known or not figures else None

@@ -1,0 +1,1 @@
+"""Flame charts, in every format."""
