@@ -37,6 +37,7 @@ class Price(Section):
 class StatusTemplates(Section):
     thinking: str = "Thinking…"
     working: str = "Working…"
+    delegating: str = "Waiting on its sub-agents"
     tool: str = "Running {tool}: {args} · {elapsed}"
     progress: str = "{detail} · {elapsed}"
     may_need_you: str = "Running {tool}: {args} · {elapsed} · may need you"

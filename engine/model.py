@@ -198,6 +198,11 @@ class Note(Struct, array_like=True, gc=False):
     # A piece of streamed text, which only the firehose tier passes on.
     streamed: bool = False
 
+    @property
+    def is_failure_of_span(self) -> bool:
+        """The engine makes one such note for each span that fails."""
+        return self.span is not None and self.key == key_of(self.span)
+
 
 class Dispatch(Struct, array_like=True, gc=False):
     """A call that starts a sub-agent, in a log where only the prompt links the two."""

@@ -116,6 +116,7 @@ class Engine:
         return window if window and (task.context or 0) <= window else None
 
     def _announce(self, task: Task, now: float, live: bool) -> Status | None:
+        """Tells the listeners a task's status, if its meaning has changed since they were last told."""
         if not task.seen:
             return None
         status = self.status(task, now)
@@ -166,9 +167,15 @@ class Engine:
             owner = span.task if given.adrift else given.task
             task = task if task and task.id == owner else self.tasks.edit(owner)
             self.tasks.follow_span(task, span)
+            if span.kind == "agent" and task.parent_id:
+                self.tasks.edit(task.parent_id).open_subagents += _is_open_agent(span) - _is_open_agent(old)
             if old and old.task != owner and old.end is None:
                 self.tasks.edit(old.task).open_calls.pop(span.id, None)
         return [(old, span) for old, span in changes if old is not span]
+
+
+def _is_open_agent(span: Span | None) -> bool:
+    return span is not None and span.kind == "agent" and span.end is None
 
 
 def _failure(span: Span) -> Note:

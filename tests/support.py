@@ -102,7 +102,7 @@ def append(path, *records):
     return path
 
 
-def event(kind, seconds, identity=None, run="r", base=T0, **fields):
+def event(kind, /, seconds, identity=None, run="r", base=T0, **fields):
     """One of our own events, `seconds` after `base`."""
     named = {} if identity is None else {"id": identity}
     return {"agenteye": 1, "type": kind, "ts": base + seconds, "run": run, **named, **fields}

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable
+from itertools import islice
 
 import msgspec
 from msgspec.structs import replace
@@ -75,6 +76,13 @@ class Spans:
     def get_many(self, keys: list[int]) -> dict[int, Span]:
         rows = self._database.execute(f"SELECT key, span FROM spans WHERE key {IN_LIST}", [listed(keys)])
         return {key: decode_span(span) for key, span in rows}
+
+    def waits_and_turns(self, task: int, limit: int) -> list[Span]:
+        """A task's latest turns, and the calls at which it stopped for the user."""
+        rows = self._database.execute("SELECT span FROM spans WHERE task = ? ORDER BY rowid DESC", [task])
+        spans = (decode_span(span) for (span,) in rows)
+        wanted = (span for span in spans if span.kind == "turn" or span.asked_at or span.gate == "question")
+        return list(islice(wanted, limit))
 
     def latest_of(self, tasks: list[int], limit: int) -> list[bytes]:
         """Encoded, newest change first, so that a caller can decode them off the engine's thread."""

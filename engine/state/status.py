@@ -116,6 +116,8 @@ def _blocked(task: Task, state: State, calls: list[OpenCall], now: float) -> _Ve
 
 def _working(task: Task, calls: list[OpenCall], now: float) -> _Verdict:
     call = max(reversed(calls), key=lambda call: (call.kind == "tool", call.start), default=None)
+    if call is None and task.open_subagents > 0:
+        return _Verdict("working", "delegating")
     if call is None:
         # In our own format every model call is a span, so with none open the agent is at something else.
         return _Verdict("working", "working" if task.format == "agenteye" else "thinking", detail=task.detail or "")

@@ -49,6 +49,8 @@ class Task(TaskUpdate, array_like=True, gc=False):
     # Its own, without its sub-agents'.
     totals: Totals = field(default_factory=Totals)
     open_calls: dict[str, OpenCall] = field(default_factory=dict)
+    # Known only where agents are spans.
+    open_subagents: int = 0
     turn_at: float = 0.0
     # The call whose prompt matches its own, for want of `spawned_by`.
     prompted_by: str | None = None

@@ -66,7 +66,8 @@ def _ledger(grouping: str, rows: list[tuple[str, dict[str, Any]]]) -> list[str]:
 
 
 def _first(items: Iterable[Any], limit: int, noun: str) -> tuple[list[Any], list[str]]:
-    kept, rest = [], 0
+    kept: list[Any] = []
+    rest = 0
     for item in items:
         if len(kept) < limit:
             kept.append(item)

@@ -1,0 +1,95 @@
+"""What was looked for, found, unread and unpriced: `agenteye doctor`, and the same page on the screen."""
+
+import glob
+import os
+from collections import Counter
+from collections.abc import Iterator
+
+import msgspec
+
+from agenteye.engine import units
+from agenteye.engine.config import Config
+from agenteye.engine.session import Session, cache_limits
+from agenteye.engine.views.audit import Audit, audit_of
+from agenteye.engine.views.ledger_rows import ledger_sums
+from agenteye.engine.views.pages import facts, section
+
+MAX_LISTED = 20
+
+
+def checkup(session: Session, config_file: str | None) -> list[str]:
+    sums = ledger_sums(session.engine)
+    audit = audit_of(session, sums.totals.unpriced_calls)
+    unpriced = [
+        f"{row.key}: {units.plural(row.totals.unpriced_calls, 'call')}"
+        + ("" if row.totals.metered else " with no token counts")
+        for row in sums.by_model
+        if row.totals.unpriced_calls
+    ]
+    hint = ['Give a model its price with [prices."name"] in the config, or an alias under [aliases].'] * bool(unpriced)
+    unread = [f"{file}, byte {line.place[1]:,}: {line.reason}" for file, line in session.engine.unread.latest]
+    clients = (
+        ("clients' totals", audit.client_total_usd),
+        ("beyond logged calls", audit.unlogged_cost_usd),
+        ("ledger above them by", audit.above_client_total_usd or None),
+    )
+    return [
+        *section("Looked in", _places(session)),
+        *section(
+            "Formats found",
+            facts((name, units.plural(files, "file")) for name, files in audit.formats.items()) or ["none"],
+        ),
+        *section("Skipped", _skipped(audit)),
+        *section("Known format, but nothing came of it", _some(audit.empty)),
+        *section(f"Unread lines: {session.engine.unread.count:,}", _some(unread) or ["none"]),
+        *section("Unpriced models", _some(unpriced) + hint or ["none"]),
+        *section("The ledger may be short", audit.lower_bound),
+        *section("Reconciled", facts((name, None if usd is None else f"${usd:,.4f}") for name, usd in clients)),
+        *section("In force", facts(_settings(session, audit, config_file))),
+    ]
+
+
+def _some(lines: list[str]) -> list[str]:
+    return lines[:MAX_LISTED] + [f"… and {len(lines) - MAX_LISTED:,} more"] * (len(lines) > MAX_LISTED)
+
+
+def _places(session: Session) -> Iterator[str]:
+    for tailer in session.tailers:
+        for place in tailer.source.places:
+            missing = tailer.source.on_disk and not (os.path.exists(place) or glob.glob(place, recursive=True))
+            yield session.redactor.line(f"{'✗' if missing else '✓'} {place}{' (not there)' * missing}", 1000)
+
+
+def _skipped(audit: Audit) -> list[str]:
+    """Losses are named one by one; files left out on purpose are counted, with an example."""
+    lines = _some([f"{item.path}: {item.why}" for item in audit.skipped if item.is_loss])
+    others = [item for item in audit.skipped if not item.is_loss]
+    examples = {item.why: item.path for item in reversed(others)}
+    counts = Counter(item.why for item in others).most_common()
+    return lines + [f"{why}: {examples[why]}" + f" and {count - 1:,} more" * (count > 1) for why, count in counts]
+
+
+def _settings(session: Session, audit: Audit, config_file: str | None) -> Iterator[tuple[str, object]]:
+    config, clean = session.config, session.redactor.line
+    limits = cache_limits(config)
+    yield "price table", audit.prices
+    yield "time zone", audit.timezone
+    yield "cache", clean(f"{limits.folder}, at most {config.cache.max_mb:g} MB", 1000) if limits else "off"
+    yield "config file", clean(config_file or "none; defaults apply", 1000)
+    usual = msgspec.to_builtins(Config())
+    for name, value in msgspec.to_builtins(config).items():
+        if name == "redact" and value:
+            yield name, clean(", ".join(value))  # a user's pattern may spell out the very secret
+        elif isinstance(value, dict):
+            changed = ((key, item) for key, item in value.items() if item != usual[name].get(key))
+            yield from ((clean(f"{name}.{key}"), clean(msgspec.json.encode(item).decode())) for key, item in changed)
+        elif value != usual[name]:
+            yield name, clean(str(value))
+
+
+def redaction_page(session: Session) -> list[str]:
+    hits = session.engine.redactions
+    rules = [(rule.name, "built in" if rule.hints else "yours") for rule in session.redactor.rules]
+    rows = [f"{hits[name]:>7,}  {session.redactor.line(name):<24} {origin}" for name, origin in dict(rules).items()]
+    advice = ["Name a regular expression under [redact] in the config:", "", "[redact]", "ticket = 'TKT-[0-9a-f]{32}'"]
+    return section("Hits in the text that was read for this screen", rows) + section("To add a rule", advice)

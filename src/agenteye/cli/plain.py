@@ -1,0 +1,93 @@
+"""`watch --plain`: a line for each change of a task's status and for each alert."""
+
+import sys
+
+from agenteye.engine import units
+from agenteye.engine.alerts.alert import Alert
+from agenteye.engine.bounded import Recent
+from agenteye.engine.glyphs import asciified
+from agenteye.engine.monitor import Monitor
+from agenteye.engine.news import Listener, News
+from agenteye.engine.state.status import Status
+from agenteye.engine.state.tasks import Task
+
+# What is told of history: its latest tasks and its worst alerts.
+HISTORY_TASKS, HISTORY_ALERTS = 50, 20
+
+
+class PlainOutput(Listener):
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor, self._engine = monitor, monitor.engine
+        self._book = monitor.session.watchdog.book
+        self._config = monitor.session.config
+        self._zone = self._config.zone
+        self._told: Recent[int, bool] = Recent(10_000)  # alerts, and whether as an alarm
+        self._said: Recent[str, str] = Recent(10_000)
+        self._history_untold = self._telling_history = False
+        self._unread = 0
+        self._trouble: dict[str, str | None] = {}
+        self.error: OSError | None = None
+
+    def on_news(self, news: News) -> None:
+        self._history_untold |= not news.origin.live
+
+    def on_status(self, task: Task, status: Status, live: bool) -> None:
+        if self._said.get(task.id) == status.meaning:
+            return
+        if live or self._telling_history:
+            self._said.put(task.id, status.meaning)
+            name = " › ".join(each.label for each in reversed([task, *self._engine.tasks.ancestors(task)]) if each.seen)
+            at = self._engine.clock() if live else task.active_at
+            self._print(at, status.state, f"{task.host}: {name}" if task.host else name, status.line)
+        else:
+            self._history_untold = True
+
+    def on_alert(self, alert: Alert, live: bool) -> None:
+        alarm = alert.severity >= self._config.hooks.severity
+        if not (live or self._telling_history):
+            self._history_untold |= alert.key not in self._told
+        elif alert.key not in self._told or (alarm and not self._told[alert.key]):
+            self._told.put(alert.key, alarm)
+            task = self._engine.tasks.named(alert.task)
+            spent = self._book.spent(alert)
+            notes = [
+                f"severity {alert.severity:.2f}",
+                f"×{alert.count}",
+                alert.cause,
+                spent and f"{units.dollars(spent)} meanwhile",
+            ]
+            text = f"{alert.kind}: {alert.message} ({', '.join(note for note in notes if note)})"
+            self._print(
+                self._engine.clock() if live else alert.last_at, "ALERT", task.label if task else "all tasks", text
+            )
+
+    def on_tick(self, now: float) -> None:
+        for health in self._monitor.health:
+            if self._trouble.get(health.host) != health.trouble:
+                self._trouble[health.host] = health.trouble
+                self._print(now, "source", health.host, f"stale: {health.trouble}" if health.trouble else "connected")
+        if self._history_untold and "" not in self._engine.loading:
+            self._tell_history()
+        if self._engine.unread.count > self._unread and self._engine.unread.latest:
+            new, self._unread = self._engine.unread.count - self._unread, self._engine.unread.count
+            file, line = self._engine.unread.latest[-1]
+            print(
+                f"agenteye: {units.plural(new, 'unread line')}; in {file}: {line.reason}", file=sys.stderr, flush=True
+            )
+
+    def _tell_history(self) -> None:
+        self._history_untold, self._telling_history = False, True
+        for task in list(self._engine.tasks.latest(HISTORY_TASKS))[::-1]:
+            if task.host not in self._engine.loading:
+                self.on_status(task, self._engine.status(task), live=False)
+        for alert, _ in zip(self._book.worst_first(), range(HISTORY_ALERTS), strict=False):
+            self.on_alert(alert, live=False)
+        self._telling_history = False
+
+    def _print(self, at: float, label: str, subject: str, text: str) -> None:
+        line = f"{units.clock(at, self._zone)}  {label:<7}  {subject}  {text}"
+        try:
+            if self.error is None:
+                print(asciified(line) if self._config.ascii else line, flush=True)
+        except OSError as error:
+            self.error = error

@@ -1,0 +1,213 @@
+"""The Textual app: it wires a monitor to the main screen, and ends both in good order."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from rich.segment import Segment
+from textual import events
+from textual.app import App, SystemCommand
+from textual.color import Color
+from textual.dom import DOMNode
+from textual.filter import LineFilter
+from textual.screen import Screen
+
+from agenteye.engine.alerts.alert import Alert
+from agenteye.engine.errors import AgenteyeError
+from agenteye.engine.glyphs import asciified
+from agenteye.engine.monitor import Monitor
+from agenteye.engine.news import Listener
+from agenteye.engine.outputs.pager import Pager
+from agenteye.engine.views.snapshot import Projector, Snapshot
+from agenteye.tui.keys import ACTIONS, Scope, help_page, keys_of, pressed_for
+from agenteye.tui.screens.main import MainScreen
+from agenteye.tui.screens.pages import Page
+from agenteye.tui.settings import ScreenSettings, remember_theme
+from agenteye.tui.theme import Palette
+from agenteye.tui.widgets import Lines
+
+# After a signal the terminal may be gone, and Textual stuck writing to it.
+_LEAVING_SECONDS = 3
+
+
+class _Ascii(LineFilter):
+    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
+        return [Segment(asciified(text), style, control) for text, style, control in segments]
+
+
+class _Alarm(Listener):
+    def __init__(self, monitor: Monitor, ring: Callable[[str], None]) -> None:
+        self._pager, self._ring = Pager(monitor.session.config.hooks, monitor.engine.clock), ring
+
+    def on_alert(self, alert: Alert, live: bool) -> None:
+        if self._pager.should_fire(alert, live):
+            self._ring(f"agenteye {alert.kind}: {alert.message}"[:200])
+
+
+class MonitorApp(App[None]):
+    CSS_PATH = "app.tcss"
+
+    def __init__(
+        self,
+        monitor: Monitor,
+        settings: ScreenSettings,
+        troubles: Callable[[], list[str]] = list,
+        until_ended: bool = False,
+    ) -> None:
+        """`troubles` tells what is wrong with the outputs. With `until_ended` it closes when its sources do."""
+        colourless = bool(os.environ.get("NO_COLOR"))
+        super().__init__()
+        self.monitor, self.settings, self.troubles, self._until_ended = monitor, settings, troubles, until_ended
+        self.config, self.zone = monitor.session.config, monitor.session.config.zone
+        self.projector = Projector(monitor)
+        self._palettes = {name: Palette(name, colours, colourless) for name, colours in settings.themes.items()}
+        self._ascii = _Ascii(enabled=self.config.ascii)
+        self._own_loop: asyncio.AbstractEventLoop | None = None
+        self._stopping = threading.Lock()
+        self._problems: list[str] | None = None
+        self._screen_closed = False
+        # Without colour, only the terminal's own foreground and background are sure to suit each other.
+        self._use_theme("terminal" if colourless else settings.theme)
+        self.main = MainScreen()
+        monitor.engine.listeners.append(_Alarm(monitor, self._ring_soon))
+
+    def get_default_screen(self) -> Screen[None]:
+        return self.main
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), *[self._ascii] * self._ascii.enabled]
+
+    def on_load(self) -> None:
+        self._own_loop = asyncio.get_running_loop()
+
+    def begin(self) -> None:
+        """The sources are read only once the first frame is up."""
+        self.monitor.start()
+        self.run_worker(self._feed_snapshots())
+        self.run_worker(self.main.outlines.run())
+        for warning in self.settings.warnings:
+            self.main.say(self.monitor.session.redactor.line(warning))
+
+    async def _feed_snapshots(self) -> None:
+        await self.main.snapshots.run()
+        self.exit()  # the engine has crashed; stopping the monitor shows why
+
+    def after_snapshot(self, snapshot: Snapshot) -> None:
+        if self._until_ended and self.monitor.ended.is_set():
+            self.exit()
+
+    def run_until_quit(self) -> list[str]:
+        """Returns what went wrong with the outputs."""
+        try:
+            self.run(mouse=self.config.mouse)
+        finally:
+            self._screen_closed = True
+            problems = self._stop_monitor()
+        return [*problems, *["the screen ended on the error above"] * bool(self.return_code)]
+
+    def _stop_monitor(self) -> list[str]:
+        with self._stopping:
+            if self._problems is None:
+                self._problems, self.monitor.on_change = [], lambda: None
+                self._problems = self.monitor.stop()
+            return self._problems
+
+    def quit_on_signal(self, number: int) -> None:
+        def leave_anyway() -> None:
+            if not self._screen_closed:
+                os._exit(1 if self._stop_monitor() else 0)
+
+        if self._own_loop and not self._own_loop.is_closed():
+            self._own_loop.call_soon_threadsafe(self.exit)
+        timer = threading.Timer(_LEAVING_SECONDS, leave_anyway)
+        timer.daemon = True
+        timer.start()
+
+    async def on_event(self, event: events.Event) -> None:
+        """Keys are acted on here, one after another, so that each finds what the one before it left.
+
+        Textual would send each to the widget in focus as it arrives, ahead of an Enter that moves the focus.
+        """
+        ours = isinstance(self.screen, MainScreen | Page) if self.screen_stack else False
+        if isinstance(event, events.Key) and ours and not event.is_forwarded:
+            if not (self.screen is self.main and self.main.type_key(event)):
+                await self._act_on(event)
+        else:
+            await super().on_event(event)
+
+    async def _act_on(self, event: events.Key) -> None:
+        for name, owner in self._actions_of(self.screen):
+            if not {event.key, event.character}.isdisjoint(pressed_for(name, self.config.keys)):
+                await self.run_action(name, owner)
+                return
+
+    def _actions_of(self, screen: Screen[Any]) -> Iterator[tuple[str, DOMNode]]:
+        """The actions that apply, each with what carries it out. The user's own keys come first."""
+        owners: dict[Scope, DOMNode] = {"app": self}
+        if isinstance(screen, Page):
+            owners |= {"page": screen, "list": screen.body}
+        elif screen is self.main:
+            owners |= {"main": screen, "list": self.main.pane}
+        for name in dict.fromkeys((*self.config.keys, *ACTIONS)):
+            yield from ((name, owners[scope]) for scope in ACTIONS[name].scopes if scope in owners)
+
+    def key_for(self, action: str) -> str:
+        return keys_of(action, self.config.keys)[-1 if action == "last" else 0]
+
+    def abbreviated(self, path: str) -> str:
+        home = os.path.expanduser("~/")
+        return "~/" + path.removeprefix(home) if path.startswith(home) else path
+
+    def _use_theme(self, name: str) -> None:
+        self.palette = self._palettes[name]
+        self.register_theme(self.palette.textual_theme)
+        self.theme = name
+
+    def action_next_theme(self) -> None:
+        names = sorted(self._palettes, key=lambda name: (name != "terminal", name == "contrast", name))
+        name = names[(names.index(self.palette.name) + 1) % len(names)]
+        self._use_theme(name)
+        remember_theme(name, self.config)
+        self.main.redraw_all()
+        for widget in self.screen.query(Lines):
+            widget.redraw()
+        self.main.say(f"Theme: {name}")
+
+    def action_help(self) -> None:
+        if self.screen.name != "Keys":
+            self.main.inspector.text("Keys", help_page(self.config.keys))
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for name, owner in self._actions_of(screen):
+            action, keys = ACTIONS[name], " or ".join(keys_of(name, self.config.keys))
+            if name != "command_palette":
+                yield SystemCommand(
+                    action.description, f"{action.group}: {keys}", partial(self.run_action, name, owner)
+                )
+
+    def _ring_soon(self, message: str) -> None:
+        if self._own_loop and not self._own_loop.is_closed():
+            self._own_loop.call_soon_threadsafe(self._ring, message)
+
+    def _ring(self, message: str) -> None:
+        if self.config.hooks.bell:
+            self.bell()
+        # Textual has no public way to send an escape of one's own. The message holds no control codes.
+        if self.config.hooks.notify and self._driver and not self.is_headless:
+            self._driver.write(f"\x1b]9;{message}\x1b\\")
+
+    def log_in(self) -> None:
+        waiting = [tailer.source for tailer in self.monitor.session.tailers if tailer.source.needs_login]
+        outcome = "No host is asking for a login."
+        if waiting:
+            with self.suspend():
+                try:
+                    for source in waiting:
+                        source.login()
+                    outcome = "Logged in."
+                except (AgenteyeError, KeyboardInterrupt) as error:
+                    outcome = self.monitor.session.redactor.line(str(error) or "Cancelled.")
+        self.main.say(outcome)

@@ -1,0 +1,97 @@
+"""Every action and its keys, in one table. The bindings, the help, the key bar and the palette are made from it."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from textual.keys import format_key
+
+# Which widget has the action: any list, the main screen, a page on top of it, or the app.
+Scope = Literal["list", "main", "page", "app"]
+
+
+class Action(NamedTuple):
+    keys: str
+    scopes: tuple[Scope, ...]
+    group: str
+    description: str
+
+
+_LIST: tuple[Scope, ...] = ("list",)
+_MAIN: tuple[Scope, ...] = ("main",)
+_BOTH: tuple[Scope, ...] = ("main", "page")
+_APP: tuple[Scope, ...] = ("app",)
+
+ACTIONS: dict[str, Action] = {
+    "up": Action("up,k", _LIST, "Move", "Up"),
+    "down": Action("down,j", _LIST, "Move", "Down"),
+    "page_up": Action("pageup,ctrl+b", _LIST, "Move", "A page up"),
+    "page_down": Action("pagedown,ctrl+f", _LIST, "Move", "A page down"),
+    "first": Action("home,g", _LIST, "Move", "To the top"),
+    "last": Action("end,G", _LIST, "Move", "To the end; in the log, follow again"),
+    "choose": Action("enter", _LIST, "Move", "Drill in"),
+    "back": Action("escape", _BOTH, "Move", "Back, or clear the filter"),
+    "parent": Action("left,h", _MAIN, "Move", "To the enclosing span"),
+    "sibling": Action("right,l", _MAIN, "Move", "To the next span at this level"),
+    "next_pane": Action("tab", _MAIN, "Move", "Next pane"),
+    "previous_pane": Action("shift+tab", _MAIN, "Move", "Previous pane"),
+    "next_error": Action("e", _MAIN, "Move", "Next error"),
+    "previous_error": Action("E", _MAIN, "Move", "Previous error"),
+    "filter": Action("/", _MAIN, "View", "Filter this pane; in the flame tree, search"),
+    "next_match": Action("n", _MAIN, "View", "Next match in the flame tree"),
+    "previous_match": Action("N", _MAIN, "View", "Previous match in the flame tree"),
+    "sort": Action("s", _BOTH, "View", "Sort the tasks, or regroup the ledger"),
+    "history": Action("H", _MAIN, "View", "Show or hide finished history"),
+    "flame_width": Action("w", _MAIN, "View", "Flame width: time, tokens, dollars"),
+    "money": Action("$", _MAIN, "View", "Tokens or dollars"),
+    "sample_more": Action("+,=", _MAIN, "View", "Sample more of the event log"),
+    "sample_less": Action("-", _MAIN, "View", "Sample less of the event log"),
+    "pause": Action("space", _MAIN, "View", "Pause or resume; the totals stay live"),
+    "next_theme": Action("t", _APP, "View", "Next theme"),
+    "info": Action("i", _MAIN, "Look into", "Details: a task's card and timeline, an alert's lines"),
+    "calls": Action("c", _MAIN, "Look into", "The calls behind this row's dollars"),
+    "ledger": Action("L", _MAIN, "Look into", "The ledger by day, model, project and task"),
+    "diagnose": Action("d", _MAIN, "Look into", "Diagnose the task and mark the guilty spans"),
+    "patterns": Action("p", _MAIN, "Look into", "Log patterns"),
+    "unread": Action("u", _MAIN, "Look into", "Lines that could not be read"),
+    "sources": Action("S", _MAIN, "Look into", "Sources, and why the ledger may be short"),
+    "redaction": Action("R", _MAIN, "Look into", "Redaction rules and their hits"),
+    "acknowledge": Action("a", _MAIN, "Act", "Acknowledge the alert"),
+    "mute": Action("m", _MAIN, "Act", "Mute alerts like this one"),
+    "copy": Action("y", _BOTH, "Act", "Copy the span, line or page"),
+    "export": Action("o", _MAIN, "Act", "Export the flame chart to a file"),
+    "login": Action("P", _MAIN, "Act", "Log in to a host that asks for a password"),
+    "help": Action("?,f1", _APP, "Act", "Help"),
+    "command_palette": Action("ctrl+p,:", _APP, "Act", "Command palette"),
+    "quit": Action("q,ctrl+c", _APP, "Act", "Quit"),
+}
+_SHOWN_AS = {"enter": "Enter", "escape": "Esc", "tab": "Tab", "shift+tab": "Shift+Tab", "space": "Space"}
+
+
+def pressed_for(name: str, remapped: Mapping[str, str]) -> list[str]:
+    """An action's keys: a printable one as its character, any other by its name."""
+    return [key.strip() for key in remapped.get(name, ACTIONS[name].keys).split(",")]
+
+
+def keys_of(name: str, remapped: Mapping[str, str]) -> list[str]:
+    """As a person would write them."""
+    return [key if len(key) == 1 else _SHOWN_AS.get(key) or format_key(key) for key in pressed_for(name, remapped)]
+
+
+def help_page(remapped: Mapping[str, str]) -> list[str]:
+    lines: list[str] = []
+    for name, action in ACTIONS.items():
+        if action.group not in lines:
+            lines += ["", action.group] if lines else [action.group]
+        lines.append(f"  {' '.join(keys_of(name, remapped)):<13}{action.description:<54}{name}")
+    return [
+        *lines,
+        "",
+        "Marks",
+        "  ≥  a floor: some calls have no price     ?  unknown, or a state that is a guess",
+        "  ~  unverified: the span has no end       ▲  a span that a diagnosis blames",
+        "  A parent's tokens and dollars include its sub-agents'.",
+        "",
+        "More",
+        '  Remap a key by the name on the right, under [keys] in the config: pause = "z".',
+        "  Drag to select text on a page like this; elsewhere hold Shift, or use --no-mouse.",
+    ]

@@ -1,0 +1,1 @@
+"""The main screen, and the pages that open on top of it."""

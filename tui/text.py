@@ -1,0 +1,55 @@
+"""Fitting text into cells. Log text reaches the screen only as segments, which are never parsed as markup."""
+
+from collections.abc import Sequence
+
+from rich.cells import cell_len, set_cell_size
+from rich.segment import Segment
+
+_BLOCKS = " ▁▂▃▄▅▆▇█"
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+
+
+def fit(text: str, width: int) -> str:
+    """Exactly `width` cells, with an ellipsis if it had to be cut."""
+    if text.isascii():
+        return text.ljust(width) if len(text) <= width else text[: max(width - 1, 0)] + "…" * (width > 0)
+    if cell_len(text) <= width or width < 1:
+        return set_cell_size(text, max(width, 0))
+    return set_cell_size(text, width - 1) + "…"
+
+
+def fit_keeping_tail(text: str, width: int) -> str:
+    """A status line ends in its clock or its "(guess)", which matter more than the end of a long command."""
+    cut = text.rfind(" · ", 0, text.find(" · may") if " · may" in text else None)
+    cut = text.rfind(" (guess)") if cut < 0 else cut
+    tail = cell_len(text[cut:])
+    if cut < 0 or cell_len(text) <= width or tail > width // 2:
+        return fit(text, width)
+    return fit(text[:cut], width - tail) + text[cut:]
+
+
+def sparkline(values: Sequence[float]) -> str:
+    top = max(values, default=0)
+    return "".join(_BLOCKS[max(round(value / top * 8), 2)] if value > 0 else _BLOCKS[1] for value in values)
+
+
+def bar(start: float, end: float, width: int, fill: str = "█") -> tuple[int, str]:
+    """A bar from one share of `width` to another: the cells before it, and its text. It is never invisible."""
+    first = min(int(start * width + 0.25), width - 1)
+    eighths = max(round((end * width - first) * 8), 1)
+    whole, part = divmod(min(eighths, (width - first) * 8), 8)
+    return first, fill * whole + (_EIGHTHS[part] if fill == "█" and part else fill * (not whole))
+
+
+def width_of(segments: Sequence[Segment]) -> int:
+    return sum(cell_len(segment.text) for segment in segments)
+
+
+def joined(parts: Sequence[Sequence[Segment]], gap: Segment, width: int) -> list[Segment]:
+    """As many of the parts as fit, in order; one that does not is left out whole, never cut."""
+    line: list[Segment] = []
+    for part in filter(None, parts):
+        longer = [*line, gap, *part] if line else list(part)
+        if width_of(longer) <= width:
+            line = longer
+    return line
