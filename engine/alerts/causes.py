@@ -1,7 +1,7 @@
 """A likely cause for an error's text, by rule, and what to try next."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
 Cause = Literal["resource", "network", "auth", "rate_limit", "permission", "dependency", "code", "configuration"]
@@ -13,7 +13,8 @@ _STATUS = r"(?:http\S*|status\w*|code|error|api error|response|returned|rejected
 _RULES: tuple[tuple[Cause, str], ...] = (
     (
         "rate_limit",
-        rf"rate.?limit|too many requests|{_STATUS}(?:429|529)\b|overloaded|quota|usage limit|throttl",
+        rf"rate.?limit|too many requests|{_STATUS}(?:429|529)\b|overloaded|(?<!disk )quota|throttl"
+        r"|usage limit|out of (?:extra )?usage|hit your limit|credit balance|resource.exhausted",
     ),
     (
         "auth",
@@ -24,7 +25,7 @@ _RULES: tuple[tuple[Cause, str], ...] = (
         "resource",
         r"out of memory|outofmemory|\boom(?:\b|kill)|memory exhausted|memoryerror|cannot allocate|no space left"
         r"|disk (?:is )?full|enospc|enomem|emfile|too many open files|prompt is too long|context.(?:length|window)"
-        r"|command timed out",
+        r"|command timed out|disk quota|exit (?:code|status):? 137\b|\bsigkill\b|: killed$",
     ),
     (
         "permission",
@@ -33,8 +34,8 @@ _RULES: tuple[tuple[Cause, str], ...] = (
     ),
     (
         "network",
-        r"connection ?(?:refused|reset|closed|aborted|error)|\b(?:econn|enotfound|etimedout)|timed? ?out"
-        r"|deadline exceeded"
+        r"connection ?(?:refused|reset|closed|aborted|error)|\b(?:econn|enotfound|etimedout)|timed out"
+        r"""|(?<!['"_-])timeout(?!['"=_])|deadline exceeded|socket hang up|network error|fetch failed|getaddrinfo"""
         r"|unreachable|(?:not|unable to) (?:resolve host|connect)|name or service not known|name resolution"
         rf"|broken pipe|\bssl|\btls\b|certificate|{_STATUS}50[234]\b|bad gateway|service unavailable",
     ),
@@ -53,7 +54,8 @@ _RULES: tuple[tuple[Cause, str], ...] = (
         "code",
         r"(?:syntax|type|name|attribute|key|index|value|reference|zerodivision|assertion|indentation) ?error"
         r"|traceback|panicked|segmentation fault|nullpointer|error\[e\d+\]|error ts\d+|assert|undefined"
-        r"|failed test|tests? failed|compil\w+ (?:error|failed)",
+        r"|failed test|tests? failed|\b[1-9]\d* (?:failed|failing)|\bfail(?:ed)?:? \S*test"
+        r"|test result: failed|compil\w+ (?:error|failed)",
     ),
 )
 _STEPS: dict[str, str] = {
@@ -77,17 +79,19 @@ _STEPS: dict[str, str] = {
 
 @cache
 def _compiled() -> list[tuple[Cause, re.Pattern[str]]]:
-    return [(cause, re.compile(pattern, re.MULTILINE)) for cause, pattern in _RULES]
+    return [(cause, re.compile(pattern)) for cause, pattern in _RULES]
 
 
 def cause_of(text: str) -> Cause | None:
     """The first line decides if it can; a stack trace's last line comes next."""
-    lines = text.lower().split("\n")
-    for line in dict.fromkeys((lines[0], lines[-1])):
-        for cause, pattern in _compiled():
-            if pattern.search(line, 0, 400):
-                return cause
-    return None
+    first, _, rest = text.partition("\n")
+    return _cause_in(first[:400]) or _cause_in(rest.rstrip().rpartition("\n")[2][:400])
+
+
+@lru_cache(512)
+def _cause_in(line: str) -> Cause | None:
+    line = line.lower()
+    return next((cause for cause, pattern in _compiled() if pattern.search(line)), None)
 
 
 def next_step(kind: str, cause: Cause | None) -> str:

@@ -1,6 +1,7 @@
 """Two agents at work at the same time on the same paths: by their write claims, or by what they edit."""
 
 import posixpath
+from itertools import product
 from typing import NamedTuple
 
 from agenteye.engine.alerts.alert import AlertBook, Evidence
@@ -12,8 +13,8 @@ from agenteye.engine.pipeline import Engine
 from agenteye.engine.state.tasks import Task
 
 CLAIMS, EDITS = 0.8, 0.7
-# The latest claims or edits that a new one is held against.
-MAX_RIVALS = 200
+# How many of the nearest claims, and edits of the same file, a new one is held against on each side.
+MAX_RIVALS, MAX_RIVAL_EDITS = 200, 4
 
 
 class _Claim(NamedTuple):
@@ -41,6 +42,7 @@ class ConflictRule(Rule):
         self._database.execute("CREATE INDEX claim_starts ON claims (start)")
         self._database.execute("CREATE TABLE edits (place, path, task, span, parent, at, live)")
         self._database.execute("CREATE INDEX edit_places ON edits (place, at)")
+        self._database.execute("CREATE TABLE clashes (alert, what, PRIMARY KEY (alert, what)) WITHOUT ROWID")
         self._judged = {"claims": 0, "edits": 0}
         self._pending = False
 
@@ -56,7 +58,7 @@ class ConflictRule(Rule):
         for span in finished:
             if span.writes and not span.failed and (task := self.engine.tasks.named(span.task)):
                 for path in span.writes:
-                    path = _anchored(path, task)
+                    path = self._anchored(path, task)
                     # Without a known folder, a relative path means the same file only within one run.
                     scope = "" if posixpath.isabs(path) else self.engine.tasks.root_of(task).id
                     place = key_of(f"{task.host}:{scope}:{path}")
@@ -67,22 +69,36 @@ class ConflictRule(Rule):
             self._database.executemany("INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?, ?)", edits)
 
     def on_tick(self, now: float) -> None:
-        if not self._pending or "" in self.engine.loading:
+        if not self._pending or self.engine.loading:
             return
         self._pending = False
         for *claim, live in self._database.execute("SELECT * FROM claims WHERE rowid > ?", [self._judged["claims"]]):
             self._judge_claim(_Claim(*claim), bool(live))
-        pairs = self._database.execute(
-            "SELECT new.path, new.task, new.span, new.parent, new.at, old.path, old.task, old.span, old.parent, old.at,"
-            " new.live FROM edits AS new JOIN edits AS old ON old.place = new.place AND old.at BETWEEN new.at - ?1"
-            " AND new.at + ?1 AND old.rowid < new.rowid AND old.task != new.task WHERE new.rowid > ?2",
-            [self.settings.edit_window_seconds, self._judged["edits"]],
-        )
-        for row in pairs:
-            first, second = sorted((_Edit(*row[:5]), _Edit(*row[5:10])), key=lambda edit: edit.at)
-            self._judge_edits(first, second, bool(row[10]))
+        for place, *fields, live in self._database.execute(
+            "SELECT * FROM edits WHERE rowid > ?", [self._judged["edits"]]
+        ):
+            edit = _Edit(*fields)
+            for rival in self._edits_around(place, edit):
+                first, second = sorted((edit, rival), key=lambda each: (each.at, each.task))
+                self._judge_edits(first, second, bool(live))
         for table in self._judged:
             self._judged[table] = self._database.execute(f"SELECT max(rowid) FROM {table}").fetchone()[0] or 0
+
+    def _edits_around(self, place: int, edit: _Edit) -> list[_Edit]:
+        query = "SELECT path, task, span, parent, at FROM edits WHERE place = ? AND at BETWEEN ? AND ? AND task != ?"
+        reach = self.settings.edit_window_seconds
+        return [
+            _Edit(*row)
+            for since, until, order in ((edit.at - reach, edit.at, "DESC"), (edit.at, edit.at + reach, ""))
+            for row in self._database.execute(
+                f"{query} ORDER BY at {order} LIMIT ?", [place, since, until, edit.task, MAX_RIVAL_EDITS]
+            )
+        ]
+
+    def _anchored(self, path: str, task: Task) -> str:
+        """A sub-agent with no folder of its own works in its parent's."""
+        folder = task.project or next((each.project for each in self.engine.tasks.ancestors(task) if each.project), "")
+        return posixpath.normpath(posixpath.join(folder or "", path)) + "/" * path.endswith("/")
 
     def _busy_until(self, task: Task, span: str) -> float:
         """When the span, or else the task, stopped working. Open work lasts as long as its run does."""
@@ -105,31 +121,25 @@ class ConflictRule(Rule):
         query = "SELECT task, span, start, globs FROM claims WHERE start {} AND task != ? ORDER BY start {} LIMIT ?"
         earlier = self._database.execute(query.format("<= ?", "DESC"), [claim.start, task.id, MAX_RIVALS])
         later = self._database.execute(query.format("BETWEEN ? AND ?", ""), [claim.start, end, task.id, MAX_RIVALS])
-        for rival in map(_Claim._make, {*earlier, *later}):
+        for rival in map(_Claim._make, sorted({*earlier, *later})):
             other = self.engine.tasks.named(rival.task)
             if other is None or other.host != task.host:
                 continue
             since, until = max(claim.start, rival.start), min(end, self._busy_until(other, rival.span))
             if since < until and not (self._is_above(task, other) or self._is_above(other, task)):
-                pairs = ((mine, theirs) for mine in claim.globs.split("\n") for theirs in rival.globs.split("\n"))
-                if clash := next(
-                    (pair for pair in pairs if overlap(_anchored(pair[0], task), _anchored(pair[1], other))),
-                    None,
-                ):
-                    sides = sorted(
-                        zip((claim, rival), clash, strict=True),
-                        key=lambda side: (side[0].start, side[0].task),
-                    )
-                    evidence = [
-                        (held.task, Evidence(held.start, f"claims {glob}", held.span or None)) for held, glob in sides
-                    ]
-                    self._raise(
-                        evidence,
-                        since,
-                        CLAIMS,
-                        f"claim overlapping paths: {sides[0][1]} and {sides[1][1]}",
-                        live,
-                    )
+                sides = sorted([(claim, task), (rival, other)], key=lambda side: (side[0].start, side[0].task))
+                self._compare(sides, since, live)
+
+    def _compare(self, sides: list[tuple[_Claim, Task]], since: float, live: bool) -> None:
+        globs = ([(glob, self._anchored(glob, task)) for glob in claim.globs.split("\n")] for claim, task in sides)
+        for (one, one_anchored), (other, other_anchored) in product(*globs):
+            if overlap(one_anchored, other_anchored):
+                evidence = [
+                    (claim.task, Evidence(claim.start, f"claims {glob}", claim.span or None))
+                    for (claim, _), glob in zip(sides, (one, other), strict=True)
+                ]
+                self._raise(evidence, since, CLAIMS, f"claim overlapping paths: {one} and {other}", live)
+                return
 
     def _judge_edits(self, first: _Edit, second: _Edit, live: bool) -> None:
         task, other = self.engine.tasks.named(first.task), self.engine.tasks.named(second.task)
@@ -143,23 +153,16 @@ class ConflictRule(Rule):
             self._raise(evidence, second.at, EDITS, f"both edit {first.path}", live)
 
     def _raise(self, sides: list[tuple[str, Evidence]], at: float, severity: float, what: str, live: bool) -> None:
-        """One alert for each pair of tasks."""
+        """One alert for each pair of tasks. It counts the paths on which they clash."""
         first, second = sorted(task for task, _ in sides)
         alert = self.book.begin("conflict", second, first, at)
-        fresh = [Evidence(item.at, f"{self.label(task)} {item.text}", item.span) for task, item in sides]
-        if all(item in alert.evidence for item in fresh):
+        named = (Evidence(item.at, f"{self.label(task)} {item.text}", item.span) for task, item in sides)
+        fresh = [item for item in named if item not in alert.evidence]
+        if not fresh:
             return
         for item in fresh:
-            if item not in alert.evidence:
-                alert.add(item)
-        alert.count += 1
+            alert.add(item)
+        alert.count += self._database.execute("INSERT OR IGNORE INTO clashes VALUES (?, ?)", [alert.key, what]).rowcount
         if severity > alert.severity:
-            alert.severity, alert.message = (
-                severity,
-                f"{self.label(sides[0][0])} and {self.label(sides[1][0])} {what}",
-            )
+            alert.severity, alert.message = severity, f"{self.label(sides[0][0])} and {self.label(sides[1][0])} {what}"
         self.book.publish(alert, live, lingers=True)
-
-
-def _anchored(path: str, task: Task) -> str:
-    return posixpath.normpath(posixpath.join(task.project or "", path))

@@ -9,8 +9,8 @@ from agenteye.engine.news import News
 from agenteye.engine.pipeline import Engine
 from agenteye.engine.state.tasks import prompt_size
 
-# Clients compact by themselves, so this is a warning until the window is all but full.
-NEAR, FULL = 0.5, 0.7
+# Clients compact by themselves, so this stays a warning. A prompt that is refused is an error of its own.
+NEAR, FULL = 0.5, 0.6
 _FULL_SHARE = 0.95
 
 
@@ -18,6 +18,8 @@ class ContextRule(Rule):
     def __init__(self, engine: Engine, book: AlertBook) -> None:
         super().__init__(engine, book)
         self._open: Recent[str, int] = Recent(MAX_TRACKED)
+        # Tasks that have gone past a window of this size, which therefore is not theirs.
+        self._disproved: Recent[tuple[str, int], None] = Recent(MAX_TRACKED)
 
     def review(self, news: News, finished: list[Span]) -> None:
         for span in finished:
@@ -26,7 +28,9 @@ class ContextRule(Rule):
             if not size or task is None:
                 continue
             window = task.context_window or self.engine.prices.context_window(span.model)
-            if window and self.settings.context_share * window <= size <= window:
+            if window and size > window:
+                self._disproved.put((task.id, window), None)
+            if window and size >= self.settings.context_share * window and (task.id, window) not in self._disproved:
                 self._raise(span, size, window, news.origin.live)
             elif task.id in self._open:
                 self.book.resolve(self._open.pop(task.id))

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 MAX_ALTERNATIVES = 64
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_NO_FOLDER = re.compile(r"[*?\[]|.\.\w+$|^(?:[A-Z][a-z]+file|LICENSE|README|\.\w+ignore|\.env)$")
 _ATOM = re.compile(r"\*+|\[[!^]?\]?[^\]]*\]|.", re.DOTALL)
 
 
@@ -15,7 +16,12 @@ _ATOM = re.compile(r"\*+|\[[!^]?\]?[^\]]*\]|.", re.DOTALL)
 def overlap(one: str, other: str) -> bool:
     """`**` spans folders, and a claim on a plain path covers what is below it."""
     pairs = ((left, right) for left in _variants(one) for right in _variants(other))
-    return any(_intersect(left, right, "**", _names_overlap) for left, right in pairs)
+    return any(_encloses(left, right) or _intersect(left, right, "**", _names_overlap) for left, right in pairs)
+
+
+def _encloses(one: list[str], other: list[str]) -> bool:
+    """A name such as `v1.2` looks like a file's, but is a folder's if the other glob goes on below it."""
+    return all(mine == theirs and "*" not in mine for mine, theirs in zip(one, other, strict=False))
 
 
 def _variants(pattern: str) -> list[list[str]]:
@@ -27,8 +33,11 @@ def _variants(pattern: str) -> list[list[str]]:
             pending += [text[: braces.start()] + choice + text[braces.end() :] for choice in braces[1].split(",")]
             continue
         parts = [part for part in posixpath.normpath(text).split("/") if part != "."]
-        plain = not parts or not re.search(r"[*?\[]|.\.\w+$", parts[-1])
-        variants.append([*parts, "**"] if plain or text.endswith("/") else parts)
+        if parts[-1:] == ["**"]:
+            parts.insert(-1, "*")  # what is in the folder, not the folder itself
+        elif text.endswith("/") or not parts or not _NO_FOLDER.search(parts[-1]):
+            parts.append("**")
+        variants.append(parts)
     return variants
 
 

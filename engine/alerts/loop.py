@@ -13,8 +13,12 @@ from agenteye.engine.news import News
 from agenteye.engine.pipeline import Engine
 
 FAILING, SUCCEEDING, POLLING = 0.8, 0.7, 0.4
-# Repeating is what these are for.
-_POLLS = re.compile(r"(?i)wait|poll|sleep|write_stdin|bashoutput|taskoutput")
+_WAITS = re.compile(r"(?i)wait|poll|sleep|write_stdin|bash_?output|task_?output")
+
+
+def is_waiting(tool: str, summary: str) -> bool:
+    """Whether a call is there to pass time, so that repeating it, or its silence, means little."""
+    return bool(_WAITS.search(tool)) or summary.startswith("sleep ")
 
 
 class _Call(NamedTuple):
@@ -50,7 +54,7 @@ class LoopRule(Rule):
 
     def _follow(self, span: Span, live: bool) -> None:
         streaks = self._tasks.get(span.task)
-        if streaks is None or (streaks.turn != span.parent and streaks.matches[0] and self._is_new_prompt(span)):
+        if streaks is None or (streaks.turn != span.parent and span.same_outcome and self._is_new_prompt(span)):
             self.book.resolve(streaks.alert if streaks else None)
             streaks = _Streaks(self.settings.loop_cycle, self.settings.loop_repeats)
         self._tasks.put(span.task, streaks).turn = span.parent
@@ -89,13 +93,10 @@ class LoopRule(Rule):
         error = next((call.error for call in cycle if call.error), None)
         what = " → ".join(f"{call.name}: {call.summary[:60]}".removesuffix(": ") for call in cycle)
         alert.count = repeats
-        alert.message = (
-            f"{what} failed the same way {repeats} times: {error}"
-            if error
-            else (f"{what} ran {repeats} times with the same result")
-        )
+        how = f"failed the same way {repeats} times: {error}" if error else f"ran {repeats} times with the same result"
+        alert.message = f"{what} {how}"
         alert.cause = cause_of(error) if error else None
-        if not error and all(_POLLS.search(call.name) or call.summary.startswith("sleep") for call in cycle):
+        if not error and any(is_waiting(call.name, call.summary) for call in cycle):
             alert.severity = POLLING
         else:
             alert.severity = (FAILING if error else SUCCEEDING) + min(repeats - self.settings.loop_repeats, 8) * 0.02

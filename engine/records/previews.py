@@ -20,7 +20,8 @@ _WRAPPING = re.compile(
     r"(?i)(?:error: )?(?:exit code|process exited with code|process group pgid|chunk id|wall time"
     r"|original token count)\b[^a-z]*\w*(?: seconds)?$|output:$|script completed$|traceback \(|</?\w+>$"
 )
-_TELLING = re.compile(r"(?i)error|fail|fatal|exception|denied|refused|not found|no such|cannot|panic")
+_WORD = re.compile(r"[^\W_]")
+_TELLING = re.compile(r"(?i)(?<!\b0 )(?:error|fail)|fatal|exception|denied|refused|not found|no such|cannot|panic")
 _TAGS = re.compile(r"</?tool_use_error>|^Output: ")
 
 _UUID = r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b"
@@ -33,11 +34,12 @@ _VARIABLE = re.compile(
     r"|(?P<text>(?<!\w)'[^']*'(?!\w)|\"[^\"]*\")|(?P<n>(?<!\[E)(?<!\d)\d+(?:\.\d+)*)"
 )
 _NOISE = re.compile(
-    rf"(?i:\b(?:p?g?id|process|thread|port|seed|\w+_id)\W{{1,4}}[\w-]*\d[\w-]*|chunk.id\W+\w+)|{_UUID}|{_TIME}"
+    rf"(?i:\b(?:p?g?id|ppid|process|thread|port|seed|attempt|retry|\w+_id|(?:request|trace|session|job)id)"
+    rf"\W{{1,4}}[\w-]*\d[\w-]*|chunk.id\W+\w+)|{_UUID}|{_TIME}"
     rf"|{_HEX_ID}|{_OPAQUE_ID}|/tmp/\S+|\d+(?:\.\d+)?(?:e-?\d+)?\s?(?:[nµum]?s|secs?|seconds?|minutes?)\b"
     r"|(?i:(?:time|duration|elapsed|took|latency)\w*\W{1,4}[\d.e-]+)|\[\d{3,7}\]|(?<=[\w\]]):\d{5}\b|\b\d{10,}\b"
 )
-_SAMPLE_CHARS = 1000
+_SAMPLE_CHARS, _SAMPLE_LINES = 1000, 15
 _DIGITS = b"0123456789abcdef."
 
 
@@ -111,7 +113,9 @@ def written_files(tool: str, arguments: Any) -> tuple[str, ...]:
 def error_line(text: str) -> str:
     """The line of a failure's output that says what went wrong."""
     lines = text.split("\n") if len(text) < 8000 else (*text.split("\n", 40)[:40], *text.rsplit("\n", 40)[1:])
-    told = [line for raw in lines if (line := _TAGS.sub("", raw).strip()) and not _WRAPPING.match(line)]
+    # A progress bar redraws its line, and a box around a message says nothing.
+    shown = (_TAGS.sub("", raw.rstrip().rpartition("\r")[2]).strip() for raw in lines)
+    told = [line for line in shown if _WORD.search(line) and not _WRAPPING.match(line)]
     if "Traceback (most recent call last)" in text:
         told.reverse()
     telling = next((line for line in told if _TELLING.search(line, 0, 400)), None)
@@ -127,18 +131,25 @@ def outcome_sample(text: str) -> tuple[str, int]:
     """Enough of a result to compare it with a later one: its two ends, and a hash of the rest."""
     if len(text) <= 2 * _SAMPLE_CHARS:
         return text, 0
-    # Cut at line ends, so that a longer number further up does not shift the cut.
-    head = max(text.rfind("\n", 0, _SAMPLE_CHARS), 0) or _SAMPLE_CHARS
-    tail = max(text.find("\n", -_SAMPLE_CHARS), 0) or len(text) - _SAMPLE_CHARS
-    return text[:head] + text[tail:], hash(text.encode().translate(None, _DIGITS))
+    # Counting lines, not characters, so that a longer number further up does not shift the cuts.
+    *head, rest = text.split("\n", _SAMPLE_LINES)
+    middle, *tail = rest.rsplit("\n", _SAMPLE_LINES)
+    if len(text) - len(middle) <= 4 * _SAMPLE_CHARS and len(tail) == _SAMPLE_LINES:
+        return "\n".join(head + tail), _fingerprint(middle) & ~1
+    return text[:_SAMPLE_CHARS] + text[-_SAMPLE_CHARS:], _fingerprint(text) | 1
+
+
+def _fingerprint(text: str) -> int:
+    """Blind to numbers and hex ids. Its lowest bit is left to say that the sample was cut within lines."""
+    return hash(text.encode("utf-8", "replace").translate(None, _DIGITS))
 
 
 def same_outcome(one: tuple[str, int], other: tuple[str, int]) -> bool:
     """Whether two results differ in nothing but ids, pids and timings."""
     if one == other or one[1] != other[1]:
         return one == other
-    first, second = (_NOISE.sub("#", text).split("\n") for text, _ in (one, other))
-    if one[1] and len(first) != len(second):  # the cuts fell on different lines
-        reach = max(min(len(first), len(second)) // 3, 1)
+    first, second = (_NOISE.sub("#", text) for text, _ in (one, other))
+    if one[1] & 1:  # the text next to the cuts has shifted
+        reach = min(len(first), len(second)) // 3
         return first[:reach] == second[:reach] and first[-reach:] == second[-reach:]
     return first == second
