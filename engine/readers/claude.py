@@ -1,16 +1,18 @@
 """Claude Code transcripts, from 1.0 on."""
 
 import re
-from typing import Any
+from typing import Any, Literal
 
-from msgspec import Raw, Struct, ValidationError
+from msgspec import ValidationError
 
 from agenteye.engine.bounded import Recent
-from agenteye.engine.model import Bill, Dispatch, Span, State, TaskUpdate, scoped
+from agenteye.engine.model import Bill, State, TaskUpdate, scoped
 from agenteye.engine.records import claude_messages as api
+from agenteye.engine.records.claude_rows import Attachment, Row, decode_kind, decode_row
+from agenteye.engine.records.claude_tools import ToolCalls
 from agenteye.engine.records.collector import Collector, prompt_key
 from agenteye.engine.records.previews import decoded, text_of
-from agenteye.engine.records.reader import NO_JSON, Dollars, Foreign, Reader, Stamp, decoder
+from agenteye.engine.records.reader import Foreign, Reader
 from agenteye.engine.timestamps import parse_time
 
 OLD_OUTPUT = "Older Claude Code logs keep start-of-stream output counts and omit helper calls"
@@ -20,75 +22,22 @@ _BOOKKEEPING = frozenset({
     "declined-call", "attachment",
 })  # fmt: skip
 _EVENTS = ("api-request", "call-started", "system", "cost-state", "ai-title", "custom-title")
-_LOCAL_TEXT = ("<command-", "<local-command-", "<bash-", "<system-reminder>", "Caveat:")
-# These write `call-started` when they really begin, so without it they are probably awaiting approval.
-_GUARDED_TOOLS = ("Bash", "Edit", "Write", "MultiEdit", "NotebookEdit")
+_LOCAL_TEXT = ("<command-", "<local-command-", "<bash-", "<system-reminder>", "Caveat:", "Unknown skill: ")
 _HELPERS = ("model-calls", "acompact", "aprompt_suggestion")
 _NOTIFICATION = re.compile(r"<task-id>([\w-]+)</task-id>.*?<status>(\w+)", re.DOTALL)
-_APPROVAL_SECONDS = 1.5
-
-
-class _Call(Struct, gc=False):
-    model: str | None = None
-    requestId: str | None = None
-    usage: api.ApiUsage | None = None
-
-
-class _Attachment(Struct, gc=False):
-    type: str | None = None
-    source: Any = None
-    sent: _Call | None = None
-    came: _Call | None = None
-
-
-class _Row(Struct, gc=False):
-    type: str | None = None
-    subtype: str | None = None
-    sessionId: str | None = None
-    agentId: str | None = None
-    isSidechain: bool | None = None
-    uuid: str | None = None
-    parentUuid: str | None = None
-    timestamp: Stamp = None
-    cwd: str | None = None
-    entrypoint: str | None = None
-    message: api.Message | None = None
-    requestId: str | None = None
-    advisorModel: str | None = None
-    costUSD: Dollars = None
-    isMeta: bool | None = None
-    isCompactSummary: bool | None = None
-    isApiErrorMessage: bool | None = None
-    toolUseResult: Raw = NO_JSON
-    toolDenialKind: str | None = None
-    toolUseId: str | None = None
-    attachment: _Attachment | None = None
-    error: Raw = NO_JSON
-    aiTitle: str | None = None
-    customTitle: str | None = None
-    totalCostUSD: Dollars = None
-    startTime: Stamp = None
-
-
-class _Kind(Struct):
-    type: Any = None
-
-
-_decode, _decode_kind = decoder(_Row).decode, decoder(_Kind).decode
 
 
 class _Thread:
     """One agent's place in its conversation."""
 
-    __slots__ = ("clock", "headless", "prompt", "ready_at", "reply", "state", "subagent", "task", "turn")
+    __slots__ = ("clock", "headless", "ready_at", "replies", "state", "subagent", "task", "turn")
 
     def __init__(self, task: str, subagent: bool) -> None:
         self.task, self.subagent, self.headless = task, subagent, False
         self.clock = 0.0  # the latest time seen; rows are not in time order
         self.ready_at: float | None = None  # from when the model could have been working
         self.turn: str | None = None
-        self.prompt = ""  # the last user row
-        self.reply: tuple[str | None, str] = (None, "")  # its message id and span id
+        self.replies = api.Replies()
         self.state: State | None = None
 
 
@@ -100,11 +49,9 @@ class ClaudeReader(Reader):
         self._session = self.path.rpartition("/")[2].partition(".")[0]
         self._threads: Recent[tuple[str, str | None], _Thread] = Recent(200)
         self._chains: Recent[str, str] = Recent(500)  # 1.0 sidechains: row to the chain's first row
-        self._spawners: Recent[str, None] = Recent(200)
-        self._started: Recent[str, float] = Recent(50)
-        self._requested: Recent[str, float] = Recent(50)
         self._began: float | None = None
-        self._logs_starts = False
+        self._tools = ToolCalls(out)
+        self._titled: Literal["by the user", "by the client"] | None = None
         self._side_call: tuple[str | None, float | None] = (None, None)
 
     @staticmethod
@@ -119,9 +66,9 @@ class ClaudeReader(Reader):
 
     def feed(self, record: bytes) -> None:
         try:
-            row = _decode(record)
+            row = decode_row(record)
         except ValidationError:
-            if _decode_kind(record).type in ("user", "assistant", "cost-state"):
+            if decode_kind(record).type in ("user", "assistant", "cost-state"):
                 raise
             raise Foreign from None
         if row.sessionId:
@@ -137,7 +84,7 @@ class ClaudeReader(Reader):
         elif row.type not in _BOOKKEEPING:
             self._event(row, at)
 
-    def _enter(self, row: _Row, at: float | None) -> tuple[_Thread, TaskUpdate]:
+    def _enter(self, row: Row, at: float | None) -> tuple[_Thread, TaskUpdate]:
         agent = row.agentId
         if row.isSidechain and not agent and row.uuid:
             agent = self._chains.put(row.uuid, self._chains.get(row.parentUuid or "", row.uuid))
@@ -148,13 +95,13 @@ class ClaudeReader(Reader):
             thread.clock = max(thread.clock, at)
         elif not thread.clock:
             task.saw(self.out.file_time)
-        if row.cwd and not thread.turn:
+        if row.cwd and not (thread.turn or task.project):
             task.project = row.cwd
         if row.entrypoint:
             thread.headless = row.entrypoint.startswith("sdk")
         return thread, task
 
-    def _new_thread(self, row: _Row, agent: str | None, at: float | None) -> _Thread:
+    def _new_thread(self, row: Row, agent: str | None, at: float | None) -> _Thread:
         session = self._session
         thread = _Thread(api.agent_task_id(session, agent) if agent else session, bool(agent))
         task = self.out.task(thread.task)
@@ -180,17 +127,15 @@ class ClaudeReader(Reader):
     def _rest(self, thread: _Thread, task: TaskUpdate) -> None:
         self._become(thread, task, "done" if thread.subagent or thread.headless else "waiting")
 
-    def _reply(self, row: _Row, message: api.Message, at: float | None) -> None:
+    def _reply(self, row: Row, message: api.Message, at: float | None) -> None:
         thread, task = self._enter(row, at)
         blocks = message.content if isinstance(message.content, list) else ()
         if message.model == api.SYNTHETIC or row.isApiErrorMessage:
             self._local_reply(row, thread, task, " ".join(text_of(decoded(block.text)) for block in blocks))
             return
         out = self.out
-        first_row = message.id is None or thread.reply[0] != message.id
-        if first_row:
-            thread.reply = (message.id, self._reply_id(row, message, thread))
-        span = out.span(thread.reply[1], thread.task)
+        first_row = thread.replies.advance(message, row.requestId, row.parentUuid or thread.task, row.uuid or at)
+        span = out.span(thread.replies.current, thread.task)
         span.kind, span.model, span.end, span.status = "model", message.model, at, "ok"
         if message.usage:
             api.book_usage(out, span, message.usage, row.advisorModel)
@@ -201,19 +146,13 @@ class ClaudeReader(Reader):
             span.start = at if at is None or thread.ready_at is None else min(thread.ready_at, at)
         for block in blocks:
             if block.type == "tool_use" and block.id:
-                self._tool_use(block, thread, at)
+                self._tools.ask(block, span, thread.turn, thread.headless, at)
             elif out.detailed and (text := block.text or block.thinking):
                 out.output(span, text)
-        if not self._logs_starts and row.entrypoint is None:
+        if not self._tools.logs_starts and row.entrypoint is None:
             out.caveat(OLD_OUTPUT)
         if out.detailed:
             self._after_reply(message, blocks[-1].type if blocks else "text", thread, task)
-
-    def _reply_id(self, row: _Row, message: api.Message, thread: _Thread) -> str:
-        """Anthropic's ids are unique. A relay's may be the same for every reply, so it holds for one only."""
-        if message.id and (row.requestId or (message.id.startswith("msg_") and len(message.id) >= 24)):
-            return scoped(row.requestId or "", message.id)
-        return scoped(thread.prompt or thread.task, message.id or row.requestId or row.uuid or row.timestamp)
 
     def _after_reply(self, message: api.Message, last: str | None, thread: _Thread, task: TaskUpdate) -> None:
         thread.ready_at, task.model = thread.clock, message.model
@@ -224,57 +163,25 @@ class ClaudeReader(Reader):
             # Older versions log no stop reason: a tool call may yet follow this text.
             task.guess = message.stop_reason is None
 
-    def _local_reply(self, row: _Row, thread: _Thread, task: TaskUpdate, text: str) -> None:
+    def _local_reply(self, row: Row, thread: _Thread, task: TaskUpdate, text: str) -> None:
         if row.isApiErrorMessage:
             self.out.note(thread.task, thread.clock, "error", text, row.uuid).span = thread.turn
             self._become(thread, task, "failed", text)
         else:
             self._rest(thread, task)
 
-    def _tool_use(self, block: api.Block, thread: _Thread, at: float | None) -> None:
-        assert block.id
-        span = self.out.span(api.tool_span_id(self._session, block.id), thread.task)
-        span.kind, span.name, span.parent, span.start = "tool", block.name, thread.turn, at
-        if not self.out.detailed:
-            return
-        self.out.input(span, block.input)
-        if block.name in api.ASKING_TOOLS:
-            span.gate = "question"
-        elif block.name in api.SPAWNING_TOOLS:
-            self._dispatch(span, decoded(block.input))
-        elif block.name in _GUARDED_TOOLS:
-            span.gate = "likely" if self._logs_starts and not thread.headless else "possible"
-        if self._logs_starts and at is not None:
-            self._requested.put(span.id, at)
-            self._mark_started(span)
-
-    def _dispatch(self, span: Span, arguments: Any) -> None:
-        self._spawners.put(span.id, None)
-        if isinstance(arguments, dict) and span.start is not None:
-            key, label = prompt_key(text_of(arguments.get("prompt"))), text_of(arguments.get("description"))
-            self.out.dispatch(Dispatch(span.task, span.id, key, span.start, label or None))
-
-    def _mark_started(self, span: Span) -> None:
-        """The request and its `call-started` come in either order; a gap between them was the user's."""
-        if span.id in self._started and span.id in self._requested:
-            requested, started = self._requested.pop(span.id), self._started.pop(span.id)
-            span.gate = "running"
-            if started - requested > _APPROVAL_SECONDS:
-                span.asked_at, span.start = requested, started
-
-    def _user(self, row: _Row, message: api.Message, at: float | None) -> None:
+    def _user(self, row: Row, message: api.Message, at: float | None) -> None:
         if row.agentId == "model-calls":
             return
         thread, task = self._enter(row, at)
         content = message.content
         results = [block for block in content if block.tool_use_id] if isinstance(content, list) else []
         for block in results:
-            self._tool_result(row, block, thread, at)
+            self._tools.answer(row, block, self._session, thread.task, at)
         if row.isMeta or row.isCompactSummary:
             return
-        thread.prompt, thread.ready_at = row.uuid or str(row.timestamp), at
-        if not (results and thread.reply[1].startswith(("req_", "|"))):
-            thread.reply = (None, "")
+        thread.replies.hear(row.uuid or f"{thread.task} {at}", is_prompt=not results)
+        thread.ready_at = at
         if results:
             self._become(thread, task, "working")
         elif isinstance(content, list):
@@ -287,7 +194,10 @@ class ClaudeReader(Reader):
             self._rest(thread, task)
             return
         if text.startswith(_LOCAL_TEXT) and "<command-message>" not in text[:20]:
-            if thread.state is None:
+            if text.startswith("<command-name>/exit<"):
+                self._become(thread, task, "done")
+                task.exited = True
+            elif thread.state is None:
                 self._rest(thread, task)
             return
         if notice := _NOTIFICATION.search(text[:2000]) if text.startswith("<task-notification>") else None:
@@ -298,30 +208,15 @@ class ClaudeReader(Reader):
             text = command[1]
         if thread.turn is None:
             task.name, task.prompt_key = task.name or text.partition("\n")[0], prompt_key(text)
-        turn = self.out.span(scoped("turn", thread.prompt), thread.task)
+            if thread.headless and not (thread.subagent or self._titled):
+                task.title = task.name  # its stream, which has no prompt, may have named it first
+        turn = self.out.span(scoped("turn", thread.replies.heard), thread.task)
         turn.kind, turn.name, turn.start = "turn", "turn", at
         self.out.input(turn, text)
         thread.turn = turn.id
         self._become(thread, task, "working")
 
-    def _tool_result(self, row: _Row, block: api.Block, thread: _Thread, at: float | None) -> None:
-        assert block.tool_use_id
-        span = self.out.span(api.tool_span_id(self._session, block.tool_use_id), thread.task)
-        span.end, span.status = at, "error" if block.is_error else "ok"
-        if not self.out.detailed:
-            return
-        if block.is_error and (row.toolDenialKind or b"doesn't want to" in bytes(block.content)[:40]):
-            span.status = "denied"
-        self.out.output(span, block.content)
-        if span.id in self._spawners and bytes(row.toolUseResult).startswith(b"{"):
-            spawned = api.decode_spawned(row.toolUseResult)
-            if spawned.agentId:
-                child = self.out.task(api.agent_task_id(self._session, spawned.agentId))
-                child.spawned_by, child.parent = span.id, thread.task if thread.subagent else None
-                if spawned.status == "completed":
-                    child.become("done", at)
-
-    def _compaction(self, attachment: _Attachment, at: float | None) -> None:
+    def _compaction(self, attachment: Attachment, at: float | None) -> None:
         """A side call is a pair of rows: what was sent, then what came."""
         if attachment.sent:
             self._side_call = (attachment.sent.model, at)
@@ -333,9 +228,11 @@ class ClaudeReader(Reader):
             span.name = "compaction" if span.compaction else text_of(attachment.source)
             api.book_usage(self.out, span, attachment.came.usage)
 
-    def _event(self, row: _Row, at: float | None) -> None:
+    def _event(self, row: Row, at: float | None) -> None:
         if row.type in ("ai-title", "custom-title"):
-            self.out.task(self._session).title = row.customTitle or row.aiTitle
+            if row.customTitle or self._titled != "by the user":
+                self.out.task(self._session).title = row.customTitle or row.aiTitle
+                self._titled = "by the user" if row.customTitle else "by the client"
             return
         if row.type not in _EVENTS:
             raise Foreign
@@ -343,14 +240,11 @@ class ClaudeReader(Reader):
             return
         thread, task = self._enter(row, at)
         if row.type == "api-request":
-            self._logs_starts, thread.ready_at = True, at
+            self._tools.logs_starts, thread.ready_at = True, at
             if thread.state == "working":
                 task.asked_at = at
         elif row.type == "call-started" and row.toolUseId and at is not None:
-            identity = api.tool_span_id(self._session, row.toolUseId)
-            self._started.put(identity, at)
-            if identity in self._requested:
-                self._mark_started(self.out.span(identity, thread.task))
+            self._tools.start(row.toolUseId, thread.task, at)
         elif row.type == "cost-state":
             if row.totalCostUSD is not None:
                 lineage = str(row.startTime or self._session)
@@ -361,7 +255,7 @@ class ClaudeReader(Reader):
         elif row.type == "system":
             self._system(row, thread, task, at)
 
-    def _system(self, row: _Row, thread: _Thread, task: TaskUpdate, at: float | None) -> None:
+    def _system(self, row: Row, thread: _Thread, task: TaskUpdate, at: float | None) -> None:
         if row.subtype == "api_error":
             error = decoded(row.error)
             if isinstance(error, dict):

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from agenteye.engine.model import Presence
-from agenteye.engine.records.claude_messages import agent_task_id, tool_span_id
+from agenteye.engine.records.claude_messages import agent_task_id, is_unique
 from agenteye.engine.records.reader import Reader, Stamp, decoder
 from agenteye.engine.timestamps import parse_time
 
@@ -66,4 +66,4 @@ class ClaudeAgentNoteReader(Reader):
             session, agent = names.groups()
             task = self.out.task(agent_task_id(session, agent))
             task.title = note.description
-            task.spawned_by = note.toolUseId and tool_span_id(session, note.toolUseId)
+            task.spawned_by = note.toolUseId if is_unique(note.toolUseId or "") else None

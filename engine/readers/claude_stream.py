@@ -89,8 +89,8 @@ class ClaudeStreamReader(Reader):
         self._agents: Recent[str, Course] = Recent(200)
         self._calls: Recent[str, Span] = Recent(500)  # as they were opened
         self._spawners: Recent[str, None] = Recent(200)  # the calls whose agent has a task of its own
-        # By the call that started the agent: its latest reply's message id and span id, and its last result's time.
-        self._replies: Recent[str | None, tuple[str | None, str]] = Recent(200)
+        # By the call that started the agent.
+        self._replies: Recent[str | None, api.Replies] = Recent(200)
         self._ready: Recent[str | None, float] = Recent(200)
         self._models: Recent[str, str] = Recent(50)
 
@@ -173,10 +173,10 @@ class ClaudeStreamReader(Reader):
             return  # an error message, which the result repeats
         shared = bool(row.request_id and row.timestamp and message.id)
         thread = row.parent_tool_use_id
-        last, identity = self._replies.get(thread, (None, ""))
-        if message.id is None or message.id != last:
-            scope = row.request_id if shared else f"stream {row.uuid or row.session_id}"
-            identity = self._replies.put(thread, (message.id, scoped(scope or "", message.id)))[1]
+        replies = self._replies.put(thread, self._replies.get(thread) or api.Replies())
+        first_row = replies.advance(message, row.request_id, row.uuid or self._main.id, row.uuid)
+        identity = replies.current if shared else f"stream {replies.current}"
+        if first_row:
             self._open(row, course, identity, min(self._ready.get(thread, at), at), shared)
         span = course.close(identity, at)
         span.kind, span.model, span.stand_in = "model", message.model, None if shared else self._group
@@ -186,7 +186,7 @@ class ClaudeStreamReader(Reader):
             self.out.usage(span, message.usage.tokens())
         for block in blocks:
             if block.type == "tool_use" and block.id:
-                identity = api.tool_span_id(self._main.id, block.id) if shared else scoped(span.id, block.id)
+                identity = api.tool_span_id(span.id, block.id) if shared else scoped(span.id, block.id)
                 tool = self._open(row, course, identity, at, shared)
                 tool.kind, tool.name = "tool", block.name
                 self.out.input(tool, block.input)
@@ -208,8 +208,8 @@ class ClaudeStreamReader(Reader):
 
     def _user(self, row: _Row, message: api.Message, course: Course, at: float) -> None:
         self._ready.put(row.parent_tool_use_id, at)
-        if not (self._replies.get(row.parent_tool_use_id, ("",))[0] or "").startswith("msg_"):
-            self._replies.pop(row.parent_tool_use_id, None)  # a relay may give the next reply the same id
+        if replies := self._replies.get(row.parent_tool_use_id):
+            replies.hear(row.uuid or f"{course.id} {self.out.place[1]}", is_prompt=False)
         for block in message.content if isinstance(message.content, list) else ():
             if block.tool_use_id:
                 call = self._calls.get(block.tool_use_id)

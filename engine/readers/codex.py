@@ -3,14 +3,17 @@
 import re
 from typing import Any
 
-from msgspec import Raw, Struct, ValidationError, convert
+from msgspec import ValidationError, convert
 
 from agenteye.engine.bounded import Recent
 from agenteye.engine.model import Span, State, TaskUpdate, scoped
-from agenteye.engine.records.codex_items import CodexUsage, outcome_of, rollout_group
-from agenteye.engine.records.collector import Collector, Held
+from agenteye.engine.records.codex_calls import ModelCalls
+from agenteye.engine.records.codex_items import outcome_of, rollout_group
+from agenteye.engine.records.codex_rows import Item, Line, Payload, decode_line, decode_payload
+from agenteye.engine.records.collector import Collector
+from agenteye.engine.records.course import GLOBAL_ID_CHARS
 from agenteye.engine.records.previews import text_of, unwrapped
-from agenteye.engine.records.reader import NO_JSON, Count, Foreign, Reader, Stamp, decoder
+from agenteye.engine.records.reader import Foreign, Reader
 from agenteye.engine.timestamps import parse_time
 
 TITLE_CALL = "Interactive Codex sessions make a title call that is in no log"
@@ -27,74 +30,6 @@ _IDE_PREAMBLE = "## My request for Codex:"
 _BURST_SECONDS = 0.1
 
 
-class _Line(Struct, gc=False):
-    type: str | None = None
-    timestamp: Stamp = None
-    ordinal: int | None = None
-    payload: Raw = NO_JSON
-    id: str | None = None
-    record_type: str | None = None
-
-
-class _Counts(Struct, gc=False):
-    total_token_usage: CodexUsage | None = None
-    last_token_usage: CodexUsage | None = None
-    model_context_window: Count = None
-
-
-class _Item(Struct, gc=False):
-    type: str | None = None
-    id: str | None = None
-    status: Any = None
-    exit_code: int | None = None
-    kind: Any = None
-    agent_thread_id: str | None = None
-    content: Any = None
-
-
-class _Payload(Struct, gc=False):
-    """The fields that matter, of every kind of payload."""
-
-    type: str | None = None
-    id: str | None = None
-    cwd: str | None = None
-    source: Any = None
-    originator: str | None = None
-    parent_thread_id: str | None = None
-    forked_from_id: str | None = None
-    history_base: Raw = NO_JSON
-    subagent_history_start_ordinal: int | None = None
-    agent_nickname: str | None = None
-    agent_path: str | None = None
-    model: str | None = None
-    model_context_window: Count = None
-    turn_id: str | None = None
-    response_id: str | None = None
-    usage: CodexUsage | None = None
-    info: _Counts | None = None
-    item: _Item | None = None
-    role: str | None = None
-    content: Any = None
-    message: Any = None
-    error: Any = None
-    name: str | None = None
-    call_id: str | None = None
-    arguments: Any = None
-    input: Any = None
-    action: Any = None
-    output: Any = None
-    exit_code: int | None = None
-    new_thread_id: str | None = None
-
-
-class _Title(Struct):
-    id: str
-    thread_name: str
-
-
-_decode_line, _decode_payload = decoder(_Line).decode, decoder(_Payload).decode
-
-
 class CodexReader(Reader):
     name = "codex"
 
@@ -102,24 +37,20 @@ class CodexReader(Reader):
         super().__init__(path, out)
         name = self.path.rpartition("/")[2]
         named = _UUID.search(name.lower())
-        self._reset(named[0] if named else name.partition(".")[0], headed=False)
+        self._reset(named[0] if named else name.partition(".")[0], None, None)
 
-    def _reset(self, thread: str, headed: bool) -> None:
+    def _reset(self, thread: str, header: Payload | None, origin: str | None) -> None:
         self._thread = self.current_task = thread
-        self._headed = headed
-        self._origin: str | None = None  # the thread whose history this one may repeat
+        self._headed = header is not None
+        self._origin = origin  # the thread whose history this one may repeat
+        self._calls = ModelCalls(self.out, thread, header, origin)
         self._own_from = 0  # rows with a lower ordinal are inherited
-        self._replaying = self._inherits_totals = self._has_usage_records = self._has_turn_edges = False
-        self._unattended = self._named = self._answered = False
-        self._model: str | None = None
+        self._in_first_burst = origin is not None
+        self._replaying = self._has_turn_edges = self._unattended = self._named = False
         self._turn: str | None = None
         self._clock = 0.0
-        self._ready_at: float | None = None
-        self._answered_at: float | None = None
-        self._reply: Held | None = None
-        self._total: CodexUsage | None = None
-        self._restarts = 0
         self._open_calls: Recent[str, bool] = Recent(200)  # to whether a command inside has failed
+        self._uses: Recent[str, int] = Recent(2000)  # of each id that is only a gateway's counter
 
     @staticmethod
     def sniff(record: dict[str, Any], path: str) -> bool:
@@ -136,14 +67,14 @@ class CodexReader(Reader):
         return lock[1] if lock else None
 
     def feed(self, record: bytes) -> None:
-        line = _decode_line(record)
+        line = decode_line(record)
         kind: str | None = line.type
         if kind in _BOOKKEEPING or line.record_type:
             return
         if kind in _WRAPPERS:
             payload = self._payload(line)
         elif kind in _BARE_ITEMS or (kind is None and line.id and line.timestamp):
-            kind, payload = "response_item" if kind else "session_meta", _decode_payload(record)
+            kind, payload = "response_item" if kind else "session_meta", decode_payload(record)
             self.out.caveat(NO_COUNTS)
         else:
             raise Foreign
@@ -151,16 +82,16 @@ class CodexReader(Reader):
         if kind == "session_meta":
             self._header(payload, at)
         elif at - self._clock > _BURST_SECONDS:
-            self._replaying = False
+            self._replaying = self._in_first_burst = False
         self._clock = max(self._clock, at)
         task = self.out.task(self._thread)
         task.saw(at)
         if line.ordinal is not None and line.ordinal < self._own_from:
             return
         if kind == "turn_context":
-            self._model = task.model = payload.model or self._model
+            self._calls.model = task.model = payload.model or self._calls.model
         elif kind == "token_usage_record":
-            self._usage_record(payload, at)
+            self._calls.usage_record(payload, at)
         elif kind == "event_msg":
             self._event(payload, task, at)
         elif kind == "response_item":
@@ -170,9 +101,9 @@ class CodexReader(Reader):
             span.kind, span.name, span.compaction = "step", "compacted", True
 
     @staticmethod
-    def _payload(line: _Line) -> _Payload:
+    def _payload(line: Line) -> Payload:
         try:
-            return _decode_payload(line.payload)
+            return decode_payload(line.payload)
         except ValidationError:
             # A kind of event that we do not know may use a field's name for something else.
             payload = unwrapped(line.payload)
@@ -181,18 +112,16 @@ class CodexReader(Reader):
                 raise Foreign from None
             raise
 
-    def _header(self, meta: _Payload, at: float) -> None:
+    def _header(self, meta: Payload, at: float) -> None:
         thread = meta.id or self._thread
         if self._headed and (thread in (self._thread, self._origin) or self._replaying):
             self._replaying = thread != self._thread
             return
-        self._reset(thread, headed=True)
         spawn = meta.source.get("subagent") if isinstance(meta.source, dict) else None
         spawn = spawn.get("thread_spawn") if isinstance(spawn, dict) else None
-        parent = meta.parent_thread_id or (convert(spawn, _Payload).parent_thread_id if spawn else None)
-        self._origin = meta.forked_from_id or parent
+        parent = meta.parent_thread_id or (convert(spawn, Payload).parent_thread_id if spawn else None)
+        self._reset(thread, meta, meta.forked_from_id or parent)
         self._own_from = meta.subagent_history_start_ordinal or 0
-        self._inherits_totals = bytes(meta.history_base).startswith(b"{")
         self._unattended = bool(parent) or meta.source == "exec" or meta.originator == "codex_exec"
         task = self.out.task(thread)
         task.began, task.project, task.parent = at, meta.cwd, parent
@@ -220,50 +149,11 @@ class CodexReader(Reader):
     def _rest(self, task: TaskUpdate) -> None:
         self._become(task, "done" if self._unattended else "waiting")
 
-    def _model_call(self, identity: str, usage: CodexUsage, model: str | None, at: float) -> Span:
-        end = self._answered_at or at  # the counts may be written only after the tool has run
-        span = self._span(identity, min(self._ready_at or end, end), end)
-        span.kind, span.model = "model", model or self._model
-        self.out.usage(span, usage.tokens())
-        if self._reply:
-            self.out.output(span, self._reply)
-        self._ready_at, self._answered_at, self._reply, self._answered = at, None, None, False
-        return span
-
-    def _usage_record(self, record: _Payload, at: float) -> None:
-        if record.usage:
-            self._has_usage_records = True
-            identity = record.response_id or ""
-            identity = identity if len(identity) >= 16 else scoped(self._thread, f"{identity} {at}")
-            self._model_call(identity, record.usage, record.model, at)
-            self.out.supersede(scoped(self._thread, "counters"))
-
-    def _token_count(self, counts: _Counts, at: float) -> None:
-        """Without usage records, a call is a movement of the running total and is known by its counters."""
-        total, before = counts.total_token_usage, self._total
-        if self._has_usage_records or total is None or total == before:
-            return
-        self._total = total
-        if before and (total.input_tokens or 0) < (before.input_tokens or 0):
-            self._restarts, before = self._restarts + 1, None
-        if (self._inherits_totals and not self._answered) or not (total.input_tokens or total.output_tokens):
-            return
-        last = counts.last_token_usage or _difference(total, before or CodexUsage())
-        counters = f"{self._restarts} {total.input_tokens} {total.output_tokens} {last.input_tokens}"
-        own = scoped(self._thread, counters)
-        inherited = scoped(self._origin, counters) if self._origin else None
-        span = self._model_call(inherited if inherited and self._replaying else own, last, None, at)
-        if not self._headed:
-            span.stand_in = scoped(self._thread, "counters")  # its usage record may be in the part before
-        elif not self._replaying:
-            span.stand_in = inherited
-        self.out.supersede(own)
-
-    def _event(self, event: _Payload, task: TaskUpdate, at: float) -> None:
+    def _event(self, event: Payload, task: TaskUpdate, at: float) -> None:
         kind = event.type
         if kind == "token_count" and event.info:
             task.context_window = event.info.model_context_window or task.context_window
-            self._token_count(event.info, at)
+            self._calls.token_count(event.info, at, self._replaying)
         elif kind in ("task_started", "turn_started"):
             task.context_window, self._has_turn_edges = event.model_context_window, True
             self._begin_turn(event.turn_id, task, at)
@@ -286,10 +176,10 @@ class CodexReader(Reader):
             self._fail(event.call_id)
 
     def _begin_turn(self, turn_id: str | None, task: TaskUpdate, at: float) -> None:
-        self._turn = scoped("turn", turn_id) if len(turn_id or "") >= 16 else scoped(self._thread, at)
+        self._turn = scoped("turn", turn_id) if len(turn_id or "") >= GLOBAL_ID_CHARS else scoped(self._thread, at)
         turn = self.out.span(self._turn, self._thread)
         turn.kind, turn.name, turn.start = "turn", "turn", at
-        self._ready_at, self._answered_at = at, None
+        self._calls.begin_turn(self._turn, at)
         self._become(task, "working")
 
     def _prompt(self, text: str, task: TaskUpdate, at: float) -> None:
@@ -302,8 +192,10 @@ class CodexReader(Reader):
         self.out.input(turn, text)
         if not self._named and not self._replaying:
             self._named, task.name = True, text.partition("\n")[0]
+            if self._unattended and not self._origin:
+                task.title = task.name  # its stream, which has no prompt, may have named it first
 
-    def _item(self, item: _Item, task: TaskUpdate, at: float) -> None:
+    def _item(self, item: Item, task: TaskUpdate, at: float) -> None:
         if item.type == "UserMessage":
             self._prompt(text_of(item.content), task, at)
         elif item.type == "SubAgentActivity" and item.kind == "started" and item.agent_thread_id and item.id:
@@ -312,7 +204,11 @@ class CodexReader(Reader):
             self._fail(item.id)
 
     def _call_id(self, call_id: str) -> str:
-        return call_id if len(call_id) >= 16 else scoped(self._origin or self._thread, call_id)
+        """A counter repeats within a thread and between threads. Copied history keeps its origin's ids."""
+        if len(call_id) >= GLOBAL_ID_CHARS and ":" not in call_id:
+            return call_id
+        owner = self._origin if self._origin and self._in_first_burst else self._thread
+        return scoped(f"{owner} {self._uses.get(call_id, 1)}", call_id)
 
     def _fail(self, item_id: str) -> None:
         """A command that a script ran has an id of its own; it fails the script's call."""
@@ -322,8 +218,8 @@ class CodexReader(Reader):
         if identity in self._open_calls:
             self._open_calls[identity] = True
 
-    def _response_item(self, item: _Payload, task: TaskUpdate, at: float) -> None:
-        kind = item.type or ""
+    def _response_item(self, item: Payload, task: TaskUpdate, at: float) -> None:
+        kind, reply = item.type or "", None
         if kind.endswith("_output") and item.call_id:
             self._call_output(item.call_id, item.output, at)
         elif kind in _CALLS:
@@ -331,15 +227,19 @@ class CodexReader(Reader):
             if not self._has_turn_edges:
                 self._become(task, "working")
         elif kind == "message" and item.role == "assistant":
-            self._reply = self.out.hold(text_of(item.content))
+            reply = self.out.hold(text_of(item.content))
             if not self._has_turn_edges:
                 self._rest(task)
                 task.guess = True
         if kind in _CALLS or kind == "reasoning" or item.role == "assistant":
-            self._answered, self._answered_at = True, at
+            self._calls.answered(at, reply)
 
-    def _call(self, call: _Payload, at: float) -> None:
-        identity = self._call_id(call.call_id or call.id or f"{call.type} {at}")
+    def _call(self, call: Payload, at: float) -> None:
+        call_id = call.call_id or call.id or f"{call.type} {at}"
+        identity = self._call_id(call_id)
+        if identity != call_id and identity not in self._open_calls:
+            self._uses.put(call_id, self._uses.get(call_id, 0) + 1)
+            identity = self._call_id(call_id)
         # The provider runs a web search itself, and no output follows.
         span = self._span(identity, at, at if call.type == "web_search_call" else None)
         span.kind, span.name = "tool", call.name or (call.type or "").removesuffix("_call")
@@ -359,25 +259,6 @@ class CodexReader(Reader):
         if "rejected by user" in text[:40]:
             span.status = "denied"
         self.out.output(span, text)
-        if self._answered_at is None or self._has_usage_records:
-            self._ready_at = at
+        self._calls.tool_ended(at)
         if text.startswith('{"agent_id"') and isinstance(spawned := unwrapped(text), dict):
-            self.out.task(text_of(spawned["agent_id"])).spawned_by = span.id
-
-
-def _difference(total: CodexUsage, before: CodexUsage) -> CodexUsage:
-    names = CodexUsage.__struct_fields__
-    return CodexUsage(*(max((getattr(total, name) or 0) - (getattr(before, name) or 0), 0) for name in names))
-
-
-class CodexTitleReader(Reader):
-    name = "codex-titles"
-    auxiliary = True
-
-    @staticmethod
-    def sniff(record: dict[str, Any], path: str) -> bool:
-        return "thread_name" in record and "id" in record and "updated_at" in record
-
-    def feed(self, record: bytes) -> None:
-        title = decoder(_Title).decode(record)
-        self.out.task(title.id).title = title.thread_name
+            self.out.task(text_of(spawned.get("agent_id"))).spawned_by = span.id

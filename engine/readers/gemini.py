@@ -2,16 +2,20 @@
 
 from typing import Any
 
-from msgspec import Raw, field
+from msgspec import Raw, Struct, field
 
 from agenteye.engine.records.collector import Collector
 from agenteye.engine.records.gemini_chat import Chat, Header
 from agenteye.engine.records.reader import NO_JSON, Foreign, Reader, decoder
 
 
+class _Patch(Struct, gc=False):
+    removeIds: list[str] | None = None
+
+
 class _Line(Header, gc=False):
     changes: Header | None = field(default=None, name="$set")
-    patch: Raw = field(default=NO_JSON, name="$patch")
+    patch: _Patch | None = field(default=None, name="$patch")
     rewind: Raw = field(default=NO_JSON, name="$rewindTo")
 
 
@@ -57,7 +61,9 @@ class GeminiReader(Reader):
             course = self._chat.course
             self.out.note(course.id, course.see(None), "info", "Rewound to an earlier message", pattern=False)
             course.become("waiting")
-        elif not line.patch:
+        elif line.patch:
+            self._chat.drop(line.patch.removeIds or [])
+        else:
             raise Foreign
 
 

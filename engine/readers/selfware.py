@@ -19,6 +19,8 @@ _SESSION_EVENTS = (
     "context_compression", "process_inventory", "process_reconcile",
 )  # fmt: skip
 _AUDIT_EVENTS = ("tool_execution", "safety_block", "user_skip", "permission_grant", "hook_execution")
+# The audit log dates its states this much earlier, so that those of a session log prevail.
+_AUDIT_DEFERS_SECONDS = 1
 
 
 class _Details(Struct, gc=False):
@@ -145,6 +147,7 @@ class SelfwareAuditReader(Reader):
             raise Foreign
         course = self._sessions.get(session) or Course(self.out, session, calls.audit_group(session))
         at = self._sessions.put(session, course).see(parse_time(event.timestamp))
+        course.clock = at - _AUDIT_DEFERS_SECONDS
         if kind == "session_start":
             course.become("waiting", guess=True)
         elif kind in ("tool_execution", "safety_block"):

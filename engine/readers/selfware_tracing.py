@@ -72,7 +72,7 @@ class SelfwareTracingReader(Reader):
 
     def _continuation(self, line: str) -> None:
         if self._last is None:
-            self._last = self.out.note(self.current_task, self._course and self._course.clock, "info", line)
+            self._last = self.out.note(self.current_task, self._course.clock if self._course else None, "info", line)
         elif len(self._last.text) < NOTE_CHARS:
             self._last.text += f"\n{line}"
             self.out.amend(self._last)

@@ -1,17 +1,18 @@
 """The Messages API as Claude Code writes it, the same in its transcripts and its headless stream."""
 
+from typing import Any
+
 from msgspec import Raw, Struct
 
 from agenteye.engine.model import Span, Usage, scoped
 from agenteye.engine.records.collector import Collector
+from agenteye.engine.records.course import GLOBAL_ID_CHARS
 from agenteye.engine.records.reader import NO_JSON, Count, decoder
 
 SYNTHETIC = "<synthetic>"
 SPAWNING_TOOLS = ("Agent", "Task")
 ASKING_TOOLS = ("AskUserQuestion", "ExitPlanMode")
 FAST_MODE = "Some Claude calls ran in fast mode, which costs more than the standard rate shown"
-# A shorter id is a gateway's counter, which repeats between sessions.
-_GLOBAL_ID_CHARS = 16
 
 
 class _Lifetimes(Struct, gc=False):
@@ -77,20 +78,67 @@ class Message(Struct, gc=False):
 class Spawned(Struct, gc=False):
     """The part of a tool's side result that tells of a sub-agent."""
 
-    agentId: str | None = None
-    status: str | None = None
+    agentId: Any = None
+    status: Any = None
 
 
 decode_spawned = decoder(Spawned).decode
 
 
-def tool_span_id(session: str, tool_use_id: str) -> str:
-    return tool_use_id if len(tool_use_id) >= _GLOBAL_ID_CHARS else scoped(session, tool_use_id)
+class Replies:
+    """Tells which of one agent's rows make up one reply.
+
+    With a request id, a reply is the same call in whichever file. Without one, a relay may have given every
+    reply the same message id, so that holds only after one row of the user's, which a fork keeps too.
+    """
+
+    __slots__ = ("_answered", "_message", "_prompt_tokens", "_request", "current", "heard")
+
+    def __init__(self) -> None:
+        self.current = ""  # the span's id
+        self.heard = ""  # the last user row
+        self._message: str | None = None
+        self._request: str | None = None
+        self._prompt_tokens = 0
+        self._answered = False
+
+    def hear(self, row: str, is_prompt: bool) -> None:
+        """A result may come between the rows of one reply. A prompt may not."""
+        self.heard, self._answered = row, True
+        if is_prompt:
+            self._message = None
+
+    def advance(self, message: Message, request: str | None, origin: str, row: object) -> bool:
+        """Whether a row begins a new reply. `origin` and `row` serve where ids are missing."""
+        used, size = message.usage, 0
+        if used and not request:
+            size = (used.input_tokens or 0) + (used.cache_read_input_tokens or 0)
+        if message.id is None or message.id != self._message:
+            same = False
+        elif request and self._request:
+            same = request == self._request
+        else:
+            # The next request's prompt holds the result, so it cannot be of the same size.
+            same = not self._answered or bool(request or self._request or (size and size == self._prompt_tokens))
+        self._prompt_tokens, self._answered = size, False
+        if not same:
+            self._message, self._request = message.id, request
+            self.current = scoped(request or self.heard or origin, message.id or request or row)
+        return not same
+
+
+def is_unique(tool_use_id: str) -> bool:
+    """A gateway may count its calls instead: `call_0`, `functions.Bash:0`."""
+    return len(tool_use_id) >= GLOBAL_ID_CHARS and ":" not in tool_use_id
+
+
+def tool_span_id(reply: str, tool_use_id: str) -> str:
+    return tool_use_id if is_unique(tool_use_id) else scoped(reply, tool_use_id)
 
 
 def agent_task_id(session: str, agent: str) -> str:
     """Older agent ids have seven digits, too few to be unique outside their session."""
-    return f"agent-{agent}" if len(agent) >= _GLOBAL_ID_CHARS else f"agent-{agent}-{session[:8]}"
+    return f"agent-{agent}" if len(agent) >= GLOBAL_ID_CHARS else f"agent-{agent}-{session[:8]}"
 
 
 def transcript_group(session: str) -> str:

@@ -20,6 +20,7 @@ class Course:
         self.state: State | None = None
         self._out = out
         self._named = False
+        self._detail: str | None = None
 
     @property
     def task(self) -> TaskUpdate:
@@ -61,16 +62,18 @@ class Course:
         self.become("working")
 
     def become(self, state: State, detail: str | None = None, guess: bool = False) -> None:
-        self.state = state
+        self.state, self._detail = state, detail
         self.task.become(state, self.clock, detail, guess)
         if self.turn and state not in ("working", "blocked"):
             self.close(self.turn, self.clock, "error" if state == "failed" and not guess else "ok").kind = "turn"
 
     def exit(self) -> None:
         """The process has ended."""
-        if self.state != "failed":
+        if self.state == "failed":
+            self.task.become("failed", self.clock, self._detail)
+        else:
             self.become("done")
-            self.task.exited = True
+        self.task.exited = True
 
     def error(self, at: float, text: str, identity: str | None = None) -> None:
         self._out.note(self.id, at, "error", text, identity).span = self.turn

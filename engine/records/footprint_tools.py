@@ -1,5 +1,7 @@
 """agentfootprint's tool calls, with their progress, refusals and pauses."""
 
+from typing import Any
+
 from msgspec import Struct
 
 from agenteye.engine.bounded import Recent
@@ -95,7 +97,7 @@ class ToolCalls:
             return
         group, history = _group(scope, meta), decoded(payload.history)
         messages = [message for message in history if isinstance(message, dict)] if isinstance(history, list) else []
-        asked = next((message["toolCalls"] for message in reversed(messages) if message.get("toolCalls")), [])
+        asked: Any = next((message["toolCalls"] for message in reversed(messages) if message.get("toolCalls")), [])
         results = {text_of(message.get("toolCallId")): message.get("content") for message in messages[-count:]}
         named = isinstance(asked, list) and len(asked) == count and all(isinstance(call, dict) for call in asked)
         for index, call in enumerate(asked if named else [{"name": "tools"}]):

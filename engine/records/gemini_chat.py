@@ -92,10 +92,11 @@ class Chat:
         folder = None if name.lower().startswith("session-") else _PARENT_FOLDER.search(path)
         self._subagent = header.kind == "subagent" if header and header.kind else folder is not None
         self._parent = folder[1] or folder[2] if folder and self._subagent else None
-        self._project = Project(path, header and header.projectHash)
+        self._project = Project(path, header.projectHash if header else None)
         self._messages: Recent[str, None] = Recent(_MAX_REMEMBERED)
         self._calls: Recent[str, bool] = Recent(_MAX_REMEMBERED)  # to whether it has ended
         self._ready_at = 0.0
+        self._last: str | None = None  # the latest message's id, as logged
         if header:
             self._begin(header)
 
@@ -116,6 +117,11 @@ class Chat:
             self.course.task.title = header.summary
         feed_each(header.messages or (), lambda record: self.take(_decode_message(record)), self._out)
 
+    def drop(self, removed: list[str]) -> None:
+        """The client takes back what it had last sent when it gives up on the reply."""
+        if self._last in removed and self.course.state == "working":
+            self._rest(guess=True)
+
     def take(self, message: Message) -> None:
         if message.type not in ("user", "gemini", "info", "warning", "error"):
             raise Foreign
@@ -125,6 +131,7 @@ class Chat:
         identity = identity if len(identity) >= GLOBAL_ID_CHARS and message.id else f"{self.course.id} {identity}"
         first = identity not in self._messages
         self._messages.put(identity, None)
+        self._last = message.id if first else self._last
         if message.type == "gemini":
             self._reply(message, identity, at, first)
         elif first and message.type == "user":
