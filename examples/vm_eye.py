@@ -15,9 +15,8 @@ HOARD = 5_000
 @agenteye.span("hoarder", kind="agent")
 async def hoarder(word: str = "str") -> int:
     # A literal would be multiplied once, by the compiler.
-    strings = [word * 2 for _ in range(HOARD)]
-    pages = [strings[start : start + 100] for start in range(0, HOARD, 100)]
-    return len(pages)
+    strings = [word * 2 for _ in range(6_000)]
+    return len(strings)
 
 
 @agenteye.span("monk", kind="agent")

@@ -19,6 +19,9 @@ DEADLINE_S = 5.0
 # Events gather this long after the first, so that a busy caller is seldom interrupted.
 _LINGER_S = 0.02
 _POLL_S = 0.002
+# These hold only numbers and the format's own words.
+_FIXED_KEYS = frozenset(("type", "kind", "status", "level", "usage", "vm"))
+_ID_KEYS = ("run", "id", "parent")
 
 
 class _Request:
@@ -234,10 +237,16 @@ class Channel:
 
 
 def _redacted(event: Event, redactor: Redactor) -> Event:
-    return {
-        key: redactor.value(value) if key != "type" and isinstance(value, str | dict | list) else value
-        for key, value in event.items()
-    }
+    safe = dict(event)
+    for key, value in event.items():
+        if key not in _FIXED_KEYS and isinstance(value, str | dict | list):
+            safe[key] = redactor.value(value)
+            if key in _ID_KEYS and safe[key] != value:
+                from hashlib import blake2b
+
+                # Ids that masking makes equal must stay apart, or their calls would count as one.
+                safe[key] = f"{safe[key]}#{blake2b(ascii(value).encode(), digest_size=8).hexdigest()}"
+    return safe
 
 
 def close_all(channels: Iterable[Channel], timeout_s: float = DEADLINE_S) -> list[AgenteyeError]:

@@ -224,7 +224,7 @@ def attach(
     if on_cost or on_status:
         from agenteye.sdk.callbacks import Callbacks
 
-        handle._callbacks = Callbacks(on_cost, on_status, handle._report, config and os.fspath(config))
+        handle._callbacks = Callbacks(on_cost, on_status, handle._report, os.fspath(config) if config else None)
     elif sink is None:
         sink = os.environ.get(FILE_VARIABLE) or None
     if sink is not None:

@@ -8,7 +8,7 @@ import opcode
 import sys
 import threading
 from collections.abc import Callable
-from types import CodeType, FrameType
+from types import CodeType, FrameType, MethodType
 from typing import Any
 
 from agenteye.sdk.scope import CURRENT, UNSEEN, Tally
@@ -99,7 +99,9 @@ class Probe:
             tally.calls += 1
             total.calls += 1
 
-        def count_c_call(code: CodeType, _offset: int = 0, _called: object = None, _first: object = None) -> None:
+        def count_c_call(code: CodeType, _offset: int = 0, called: object = None, _first: object = None) -> None:
+            if type(called) is MethodType:  # A Python method, which some instructions call by way of C.
+                return
             tally = scope()._tally
             if not tally.open or code.co_filename in own:
                 if tally is UNSEEN:
@@ -152,9 +154,9 @@ class Probe:
             sample(code)
             count_call(code)
 
-        def c_called(code: CodeType, _offset: int, _called: object, _first: object) -> None:
+        def c_called(code: CodeType, offset: int, called: object, _first: object) -> None:
             sample(code)
-            count_c_call(code)
+            count_c_call(code, offset, called)
 
         def resumed(code: CodeType, _offset: int, _thrown: object = None) -> None:
             sample(code)
