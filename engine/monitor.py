@@ -12,8 +12,8 @@ from typing import TypeVar
 
 from agenteye.engine.ingest.delivery import Delivery, Health, SourceState
 from agenteye.engine.ingest.tailer import Tailer
-from agenteye.engine.session import Session
-from agenteye.engine.sources.source import SourceDown
+from agenteye.engine.session import MAX_FAILURE_CHARS, Session
+from agenteye.engine.sources.source import Connecting, SourceDown
 
 T = TypeVar("T")
 
@@ -34,6 +34,11 @@ class Monitor:
         self.engine = session.engine
         # The dial, 0 to 100. It thins the event log and the sinks, and nothing else.
         self.sample = session.config.sample
+        clean = session.redactor.line
+        self._names = {
+            tailer: (clean(tailer.source.host), [clean(place, 500) for place in tailer.source.places])
+            for tailer in session.tailers
+        }
         # One for each source, as of the batches that the engine has taken in.
         self.health = [self._health(tailer, "loading") for tailer in session.tailers]
         # Called on the engine's thread after news or a tick.
@@ -137,24 +142,32 @@ class Monitor:
                     for delivery in tailer.poll(last_round):
                         if not self._hand_over(delivery, room):
                             return
-                    ended = tailer.source.finished and last_round and tailer.caught_up
-                    health = self._health(tailer, "ended" if ended else "loading" if tailer.loading else "live")
+                    health, reached = self._health_when_reached(tailer, told, last_round), True
+                except Connecting as error:
+                    health, reached = self._health(tailer, "loading", str(error)), False
                 except SourceDown as error:
-                    health = self._health(tailer, "down", str(error), told.down_since or time.time())
+                    health, reached = self._health(tailer, "down", str(error), told.down_since or time.time()), False
                 if health != told:
                     self._inbox.put(partial(self._set_health, index, told := health))
-                if self._stop_by and last_round and self._drained(tailer, health):
+                if self._stop_by and last_round and (not reached or self._drained(tailer)):
                     return
-                if health.state == "down":
+                if not reached:
                     tailer.source.wait(tailer.source.poll_seconds)
                 elif not last_round:
                     tailer.wait()
         finally:
             tailer.close()
 
-    def _drained(self, tailer: Tailer, health: Health) -> bool:
+    def _health_when_reached(self, tailer: Tailer, told: Health, last_round: bool) -> Health:
+        faults = "; ".join(tailer.source.faults) or None
+        if tailer.recovering:  # until then its tasks' clocks stand still, or the outage would look like a stall
+            return self._health(tailer, "loading", faults, told.down_since)
+        ended = tailer.source.finished and last_round and tailer.caught_up
+        return self._health(tailer, "ended" if ended else "loading" if tailer.loading else "live", faults)
+
+    def _drained(self, tailer: Tailer) -> bool:
         """History that is still unread at the end matters only to a sink, which is what depth "text" is for."""
-        pointless = health.state == "down" or (tailer.loading and self.engine.depth != "text")
+        pointless = tailer.loading and self.engine.depth != "text"
         return pointless or tailer.caught_up or time.monotonic() > (self._stop_by or 0)
 
     def _hand_over(self, delivery: Delivery, room: threading.Semaphore) -> bool:
@@ -171,12 +184,17 @@ class Monitor:
     def _health(
         self, tailer: Tailer, state: SourceState, trouble: str | None = None, since: float | None = None
     ) -> Health:
-        clean = self.session.redactor.line
-        places = [clean(place, 500) for place in tailer.source.places]
-        return Health(clean(tailer.source.host), places, state, trouble and clean(trouble, 500), since)
+        clean, source = self.session.redactor.line, tailer.source
+        trouble = trouble and clean(trouble, MAX_FAILURE_CHARS)
+        return Health(*self._names[tailer], state, trouble, since, source.needs_login)
 
     def _set_health(self, index: int, health: Health) -> None:
-        self.health[index] = health
+        before, self.health[index] = self.health[index], health
+        # The session's failures are those of the moment: a host that is back has lost nothing.
+        if before.trouble in self.session.failures:
+            self.session.failures.remove(before.trouble)
+        if health.trouble and health.state != "loading":
+            self.session.note_failure(health.trouble)
         was_loading = self.engine.loading
         self.engine.loading = {each.host for each in self.health if each.state == "loading"}
         self.engine.down = {each.host: each.down_since for each in self.health if each.down_since}

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from agenteye.engine.alerts.watchdog import Watchdog
     from agenteye.engine.ingest.payloads import Payloads
 
+MAX_FAILURE_CHARS = 1000
+
 
 def cache_limits(config: Config) -> CacheLimits | None:
     folder = os.path.join(cache_folder(), "batches")
@@ -47,6 +49,7 @@ class Session:
         ]
         # Sources that could not be read to their end, a line each.
         self.failures: list[str] = []
+        self._failed: set[Tailer] = set()
         self._watchdog: Watchdog | None = None
 
     def __enter__(self) -> Self:
@@ -73,22 +76,33 @@ class Session:
     def open(self) -> None:
         """Opens each source while the terminal can still prompt. A host that is down does not stop the rest."""
         for tailer in self.tailers:
+            tailer.source.connect()
+        for tailer in self.tailers:
             try:
                 tailer.source.open()
             except SourceDown as error:
-                self._fail(error)
-        if self.failures and len(self.failures) == len(self.tailers):
-            raise SourceDown("; ".join(self.failures))
+                self._fail(tailer, error)
+        self._require_a_source()
 
-    def _fail(self, error: SourceDown) -> None:
-        if (line := self.redactor.line(str(error), 1000)) not in self.failures:
+    def _fail(self, tailer: Tailer, error: SourceDown) -> None:
+        self._failed.add(tailer)
+        self.note_failure(str(error))
+
+    def note_failure(self, trouble: str) -> None:
+        if (line := self.redactor.line(trouble, MAX_FAILURE_CHARS)) not in self.failures:
             self.failures.append(line)
+
+    def _require_a_source(self) -> None:
+        """With nothing read, totals of zero would mislead."""
+        if self._failed and len(self._failed) == len(self.tailers) and not self.engine.batches:
+            raise SourceDown("; ".join(self.failures))
 
     def read_once(self) -> Self:
         """Reads every source to its end. One that fails is noted in `failures`, and the rest are still read."""
         for tailer in self.tailers:
             for delivery in self._guarded(tailer):
                 self.engine.ingest(delivery)
+        self._require_a_source()
         self.engine.tick()
         return self
 
@@ -96,7 +110,9 @@ class Session:
         try:
             yield from tailer.read_once()
         except SourceDown as error:
-            self._fail(error)
+            self._fail(tailer, error)
+        if tailer.source.faults:
+            self.note_failure("; ".join(tailer.source.faults))
 
     def close(self) -> None:
         for tailer in self.tailers:

@@ -28,6 +28,9 @@ class Health(Struct, frozen=True):
     host: str
     places: list[str]
     state: SourceState
-    # Why it is down, and since when.
+    # Why it is down, "connecting" while a host is first being reached, or which of its paths are missing.
     trouble: str | None = None
+    # Stays set for the moment in which a host that is back is "loading" what was written meanwhile.
     down_since: float | None = None
+    # It stays down until its source's `login` is called.
+    needs_login: bool = False

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from agenteye.engine.model import Batch, Depth, key_of
-from agenteye.engine.sources.names import Trust
+from agenteye.engine.sources.names import Trust, rotation_of
 from agenteye.engine.sources.source import FileInfo
 
 
@@ -26,6 +26,14 @@ class LogFile(Struct, array_like=True, gc=False, eq=False):
     fruitful: bool = False
     gone: bool = False
     vouches_for: str | None = None
+    # It is a document or a status file, which is replaced whole and not added to.
+    rewritten: bool = False
+    # The key and offset that it had when it was last truncated.
+    former: tuple[int, int] | None = None
+
+    @property
+    def failed(self) -> bool:
+        return (self.skipped or "").startswith("unreadable")
 
     def note(self, batch: Batch) -> None:
         self.format, self.skipped = batch.format or self.format, batch.skipped
@@ -33,7 +41,15 @@ class LogFile(Struct, array_like=True, gc=False, eq=False):
         self.fruitful = self.fruitful or bool(batch.entries or batch.tasks or batch.notes)
 
     def start_over(self) -> None:
+        self.former = (self.key, self.offset) if self.offset else self.former
         self.key, self.offset, self.backlog, self.skipped = key_of(str(self.key)), 0, 0, None
+
+    def take_over(self, original: "LogFile") -> None:
+        """This is the copy that was made of a file before truncating it, so its lines are known by the same places."""
+        if original.offset:
+            original.start_over()
+        if original.former:
+            (self.key, self.backlog), original.former = original.former, None
 
 
 class Log(Struct, array_like=True, gc=False, eq=False):
@@ -49,7 +65,10 @@ class Log(Struct, array_like=True, gc=False, eq=False):
 
     @property
     def modified(self) -> float:
-        return max(file.info.modified for file in self.files)
+        return max(file.info.modified for file in self.files) if self.files else 0.0
+
+    def sort(self) -> None:
+        self.files.sort(key=lambda part: (part.info.path == self.path, -rotation_of(part.info.path)[1]))
 
     def mark_read(self) -> None:
         for file in self.files:

@@ -1,17 +1,20 @@
 """Follows all the logs of one source, fairly. It does no waiting of its own except in `wait`."""
 
 import time
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Generator, Iterator
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from agenteye.engine.bounded import Recent
 from agenteye.engine.ingest.backlog import SETTLED_SECONDS, CacheLimits, read_backlog
-from agenteye.engine.ingest.catalog import Catalog
+from agenteye.engine.ingest.catalog import Catalog, Changes
 from agenteye.engine.ingest.delivery import Delivery, Origin
 from agenteye.engine.ingest.log import Log, LogFile, Reading
+from agenteye.engine.ingest.survey import Survey
 from agenteye.engine.model import Batch, Presence, TaskUpdate
 from agenteye.engine.redact import Redactor
-from agenteye.engine.sources.source import FileInfo, Source
+from agenteye.engine.sources.names import rotation_of
+from agenteye.engine.sources.source import FileInfo, Source, SourceDown
 
 if TYPE_CHECKING:
     from agenteye.engine.ingest.follower import Follower
@@ -24,9 +27,11 @@ MAX_POLLED = 100
 _HOT_START_BYTES = 32 << 20
 _QUIET_SECONDS = 0.5
 _BACKLOG_SLICE_SECONDS = 0.02
-# The pause between scans, as a multiple of a scan's cost: when file events have been reliable, and when not.
-_SCAN_THRIFT = {True: 400, False: 120}
-_MIN_SCAN_SECONDS = 1.0
+# Each round polls this many of the logs that were written last, and as many of the other hot ones in turn.
+_POLLED_EACH_ROUND = 12
+# How long a log waits for the truncation that should follow a copy.
+_COPY_SECONDS = 1.0
+_MAX_RECOVERY_SECONDS = 30
 
 
 class Tailer:
@@ -50,8 +55,12 @@ class Tailer:
         self._history: Generator[tuple[Log, Batch | None] | None, None, None] | None = None
         self._backlog_bytes = self._backlog_done = 0
         self._began_at: float | None = None
-        self._scanned_at = self._scan_cost = self._polled_at = 0.0
-        self._scan_wanted, self._events_reliable = True, True
+        self._survey = Survey(source, self.catalog)
+        self._polled_at, self._poll_turn = 0.0, 0
+        # Logs whose files are in flux, and so are not read: until the next scan, and until a time.
+        self._unsure: set[Log] = set()
+        self._held: dict[Log, float] = {}
+        self._interrupted, self._recover_by = False, 0.0
         self._reported: set[str] = set()
         self.loading = True
 
@@ -83,14 +92,15 @@ class Tailer:
         """Whether reading once was undisturbed, so that the same listing would give the same result."""
         settled = (self._began_at or 0) - SETTLED_SECONDS
         files = (file for log in self.catalog.logs.values() for file in log.files)
-        return all(
-            file.offset == file.info.size and file.info.modified < settled and not _failed(file) for file in files
-        )
+        return all(file.offset == file.info.size and file.info.modified < settled and not file.failed for file in files)
 
     def wait(self) -> None:
         """Returns as soon as there may be something for `poll` to do."""
-        busy = self._behind or self._backlog
-        self._reported |= self.source.wait(0 if busy else self.source.poll_seconds)
+        busy = self._backlog or any(map(self._is_ready, self._behind))
+        timeout = min(self.source.poll_seconds, self._survey.seconds_to_scan())
+        if self._unsettled or self._held:
+            timeout = min(timeout, _QUIET_SECONDS / 2)
+        self._reported |= self.source.wait(0 if busy else timeout)
 
     def poll(self, last: bool = False) -> Iterator[Delivery]:
         """One round: look for changes, read a chunk of each log that is behind, then a little history.
@@ -98,20 +108,27 @@ class Tailer:
         A `last` round does not wait to see whether a last line goes on.
         If the source raises `SourceDown`, nothing is lost: the next call carries on.
         """
-        self.source.check()
-        yield from self._look(last)
-        for log in list(self._behind):
-            yield from self._advance(log)
-        now = time.monotonic()
-        for log in list(self._unsettled):
-            follower, fed_at = self._followers.get(log, (None, 0.0))
-            if log not in self._behind and (now - fed_at > _QUIET_SECONDS or last):
-                self._unsettled.discard(log)
-                for batch in follower.settle() if follower and log.files else ():
-                    yield self._deliver(log, batch, log.files[-1].backlog < log.files[-1].offset)
-        yield from self._read_history()
+        try:
+            self.source.check()
+            yield from self._look(last)
+            for log in list(self._behind):
+                if self._is_ready(log):
+                    yield from self._advance(log)
+            yield from self._settle(last)
+            yield from self._read_history()
+        except SourceDown:
+            self._interrupted = self._began_at is not None
+            self._survey.forget()
+            raise
+        if not self._behind:
+            self._recover_by = 0.0
         if self.loading and not self._backlog and self._began_at is not None:
             self.loading = any(file.offset < file.backlog for log in self._behind for file in log.files)
+
+    @property
+    def recovering(self) -> bool:
+        """Whether it is still reading what was written while the source was down."""
+        return time.monotonic() < self._recover_by
 
     @property
     def caught_up(self) -> bool:
@@ -122,54 +139,54 @@ class Tailer:
             self._history.close()
 
     def _in_range(self, log: Log) -> bool:
-        if self.source.host and self._since is not None and log.modified - self.source.clock_skew < self._since:
+        # Records are dated by the remote clock, so a file is left out only if it is too old by both clocks.
+        latest = log.modified - min(self.source.clock_skew, 0)
+        if self.source.host and self._since is not None and latest < self._since:
             for file in log.files:
                 file.skipped, file.offset = "older than --since", file.info.size
             return False
         return True
 
+    def _is_ready(self, log: Log) -> bool:
+        return log not in self._unsure and log not in self._held
+
+    def _doubt(self, log: Log) -> None:
+        self._unsure.add(log)
+        self._survey.scan_wanted = True
+
     def _look(self, last: bool) -> Iterator[Delivery]:
         now = time.monotonic()
         paths, self._reported = self._reported, set()
-        if now - self._polled_at >= self.source.poll_seconds or last:
-            self._polled_at = now
-            paths |= self._hot_paths(now)
-        pause = max(self._scan_cost * _SCAN_THRIFT[self._events_reliable], _MIN_SCAN_SECONDS)
-        if paths and not self._scan_wanted:
-            self._scan_wanted = True  # stays so if the source goes down meanwhile
-            infos = self.source.stat(paths)
-            vanished = (paths & self.catalog.by_path.keys()) - {info.path for info in infos}
-            known = [info for info in infos if self.catalog.is_known(info)]
-            self._scan_wanted = bool(vanished) or len(known) < len(infos)
-            yield from self._take_in(self.catalog.update(known))
-        if (last and self._scan_cost < 0.05) or now - self._scanned_at > (
-            self._scan_cost * 5 if self._scan_wanted else pause
-        ):
+        if not self._survey.seconds_to_scan() or (last and self._survey.scan_is_quick):
             yield from self._scan()
+        else:
+            if now - self._polled_at >= self.source.poll_seconds or last:
+                self._polled_at = now
+                paths |= self._hot_paths(now, MAX_POLLED if last else _POLLED_EACH_ROUND)
+            yield from self._take_in(self._survey.look_at(paths)) if paths else ()
+        self._held = {log: until for log, until in self._held.items() if until > now}
 
-    def _hot_paths(self, now: float) -> set[str]:
+    def _hot_paths(self, now: float, count: int) -> set[str]:
         while self._followers and now - next(iter(self._followers.values()))[1] > HOT_SECONDS:
             self._followers.popitem(last=False)
-        return {file.info.path for log in list(self._followers)[-MAX_POLLED:] for file in log.files[-2:]}
+        hot = list(islice(reversed(self._followers), MAX_POLLED))
+        self._poll_turn = self._poll_turn + count if self._poll_turn + count < len(hot) else count
+        polled = hot[:count] + hot[self._poll_turn : self._poll_turn + count]
+        return {file.info.path for log in polled for file in log.files[-2:]}
 
     def _scan(self) -> Iterator[Delivery]:
-        started = time.thread_time() if self.source.on_disk else time.monotonic()
-        listing = self.source.scan()
-        first, self._began_at = self._began_at is None, self._began_at or time.time()
-        changed, gone = self.catalog.replace_all(listing)
-        self._scan_cost = (time.thread_time() if self.source.on_disk else time.monotonic()) - started
-        if not (first or self._scan_wanted) and any(file.info.changed < time.time() - 1 for file, _ in changed):
-            self._events_reliable = False
-        self._scanned_at, self._scan_wanted = time.monotonic(), False
-        for file in gone:
-            if file.vouches_for:
-                yield self._presence(file, Presence("gone", time.time() + self.source.clock_skew))
+        started = time.time()
+        changes = self._survey.scan()
+        first, self._began_at = self._began_at is None, self._began_at or started
+        self._unsure.clear()
         if first and not self.source.transient:
             self._plan_backlog()
-            for file, _ in changed:
+            for file, _ in changes.changed:
                 yield from self._marker(file)
         else:
-            yield from self._take_in(changed)
+            yield from self._take_in(changes)
+        if self._interrupted:
+            self._interrupted, self._recover_by = False, time.monotonic() + _MAX_RECOVERY_SECONDS
 
     def _plan_backlog(self) -> None:
         fresh, budget = time.time() + self.source.clock_skew - HOT_SECONDS, _HOT_START_BYTES
@@ -182,39 +199,124 @@ class Tailer:
                 self._backlog[log] = None
                 self._backlog_bytes += log.size
 
-    def _take_in(self, changed: Collection[tuple[LogFile, FileInfo | None]]) -> Iterator[Delivery]:
-        for file, before in changed:
+    def _take_in(self, changes: Changes) -> Iterator[Delivery]:
+        new = {file for file, before in changes.changed if before is None}
+        compressed = {rotation_of(file.info.path)[0] for file in new if file.info.path.endswith((".gz", ".zst"))}
+        for file, log in changes.gone:
+            if log and not (file.rewritten or log.path in compressed or self.catalog.has_moved(file)):
+                self._note_gap(file, log)
+            if successor := self.catalog.by_path.get(file.info.path):
+                successor.vouches_for = successor.vouches_for or file.vouches_for
+            elif file.vouches_for:
+                yield self._presence(file, Presence("gone", time.time() + self.source.clock_skew))
+            if log and not log.files:
+                for collection in (self._backlog, self._behind, self._followers):
+                    collection.pop(log, None)
+        rotated: dict[Log, None] = {}
+        for file, before in changes.changed:
             log = self.catalog.log_of(file)
             if log is None:
                 yield from self._marker(file) if before is None else ()
                 continue
-            info, followed = file.info, self._followers.get(log)
             if before is None:
-                moved_in = info.modified - self.source.clock_skew < (self._began_at or 0) - 2
-                file.backlog = info.size if moved_in and not self.source.transient else 0
-            elif (info.size, info.modified) == (before.size, before.modified) and not _failed(file):
+                moved_in = file.info.modified - self.source.clock_skew < (self._began_at or 0) - 2
+                file.backlog = file.info.size if moved_in and not self.source.transient else 0
+                rotated[log] = None
+            elif (file.info.size, file.info.modified) == (before.size, before.modified) and not file.failed:
                 continue
-            elif info.size <= before.size or (followed and followed[0].rewritten) or _failed(file):
-                file.start_over()
+            else:
+                self._take_change(log, file, before)
             self._backlog.pop(log, None)
             self._behind[log] = None
+        for log in rotated:
+            self._take_parts(log, new)
+
+    def _note_gap(self, file: LogFile, log: Log) -> None:
+        unread = file.info.size - file.offset
+        if file.skipped and not file.failed:
+            return
+        if unread > 0 and (file.format or log.trust == "log" or file.info.path.endswith(".jsonl")):
+            self.catalog.note_gap(file.info.path, f"deleted with {unread:,} bytes unread")
+        elif self._interrupted and file.info.path == log.path and log in self._followers and file.fruitful:
+            self.catalog.note_gap(file.info.path, "deleted during an outage, with whatever was added meanwhile")
+
+    def _take_change(self, log: Log, file: LogFile, before: FileInfo) -> None:
+        if file.rewritten or file.failed:
+            file.start_over()
+        elif file.info.size < before.size:
+            file.start_over()
+            self._after_truncation(log, file)
+        elif file.info.size == before.size:
+            self._followers.pop(log, None)  # touched, or written over: it is read again, under the same key
+        elif log in self._held and file is not log.files[-1]:
+            self._held[log] = time.monotonic() + _COPY_SECONDS
+
+    def _after_truncation(self, log: Log, file: LogFile) -> None:
+        """What it held may be in a copy, which has to be read before anything that was written since."""
+        self._held.pop(log, None)
+        self._doubt(log)
+        if file is not log.files[-1]:
+            self._followers.pop(log, None)
+
+    def _take_parts(self, log: Log, new: set[LogFile]) -> None:
+        """A new part that belongs before a known one means that the log has to be read again, in order."""
+        known = [index for index, file in enumerate(log.files) if file not in new]
+        if not known or known[-1] == len(known) - 1:
+            return
+        self._followers.pop(log, None)
+        head, after_older = log.files[known[-1]], known[-2] + 1 if len(known) > 1 else 0
+        if head.info.path == log.path and after_older < known[-1]:
+            log.files[after_older].take_over(head)
+            if log.files[known[-1] - 1].info.size <= head.info.size:
+                self._held[log] = time.monotonic() + _COPY_SECONDS
 
     def _advance(self, log: Log) -> Iterator[Delivery]:
-        from agenteye.engine.ingest.follower import LIVE_CHUNK_BYTES, Follower
-
-        followed = self._followers.get(log)
-        if followed is None and len(self._followers) == MAX_FOLLOWED and next(iter(self._followers)) in self._behind:
+        follower = self._follower(log)
+        if follower is None:
             return  # its turn comes when another log has caught up
-        follower = followed[0] if followed else Follower(log, self.source, self._reading, LIVE_CHUNK_BYTES)
-        self._followers.put(log, (follower, time.monotonic()))
-        if file := follower.next_file():
+        file = follower.next_file()
+        if file and not file.offset and (position := log.files.index(file)) and log.files[position - 1].offset:
+            # The end of the part before may have been written after we last looked at it.
+            yield from self._take_in(self._survey.look_at([log.files[position - 1].info.path]))
+            if self._survey.scan_wanted:
+                self._doubt(log)
+            if not self._is_ready(log) or log not in self._followers:
+                return
+            file = follower.next_file()
+        if file:
+            key = file.key
             for batch in follower.step():
                 yield self._deliver(log, batch, live=file.offset > file.backlog)
+            file.rewritten = follower.rewritten
             self._unsettled.add(log)
+            if file.key != key and not file.rewritten:
+                self._after_truncation(log, file)
         if follower.lost:
-            follower.lost, self._scan_wanted = False, True
+            follower.lost = False
+            self._doubt(log)
         elif follower.next_file() is None:
-            del self._behind[log]
+            self._behind.pop(log, None)
+
+    def _follower(self, log: Log) -> "Follower | None":
+        from agenteye.engine.ingest.follower import LIVE_CHUNK_BYTES, Follower
+
+        if followed := self._followers.get(log):
+            return self._followers.put(log, (followed[0], time.monotonic()))[0]
+        if len(self._followers) == MAX_FOLLOWED and next(iter(self._followers)) in self._behind:
+            return None
+        for file in log.files:  # it begins at the start, and what it reads a second time is not news
+            file.backlog = max(file.backlog, file.offset)
+        follower = Follower(log, self.source, self._reading, LIVE_CHUNK_BYTES)
+        return self._followers.put(log, (follower, time.monotonic()))[0]
+
+    def _settle(self, last: bool) -> Iterator[Delivery]:
+        now = time.monotonic()
+        for log in list(self._unsettled):
+            follower, fed_at = self._followers.get(log, (None, 0.0))
+            if log not in self._behind and (now - fed_at > _QUIET_SECONDS or last):
+                self._unsettled.discard(log)
+                for batch in follower.settle() if follower and log.files else ():
+                    yield self._deliver(log, batch, log.files[-1].backlog < log.files[-1].offset)
 
     def _read_history(self) -> Iterator[Delivery]:
         if not self._backlog:
@@ -267,7 +369,3 @@ class Tailer:
     def _presence(self, file: LogFile, presence: Presence) -> Delivery:
         update = TaskUpdate(file.vouches_for or "", presence=presence)
         return Delivery(Batch(file.key, tasks=[update]), self._origin(file, live=not self.loading))
-
-
-def _failed(file: LogFile) -> bool:
-    return (file.skipped or "").startswith("unreadable")

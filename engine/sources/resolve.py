@@ -1,5 +1,6 @@
 """Turns the command line's SOURCE arguments into sources."""
 
+import glob
 import os
 import stat
 
@@ -8,22 +9,34 @@ from agenteye.engine.errors import UsageError
 from agenteye.engine.sources.defaults import default_roots
 from agenteye.engine.sources.local import LocalSource
 from agenteye.engine.sources.source import Root, Source
+from agenteye.engine.sources.ssh.address import Target, parse_address
+
+# How long the start waits to learn whether a host needs a prompt: when it holds up other sources, and when not.
+_PATIENCE_SECONDS = {True: 2.0, False: 6.0}
 
 
 def resolve_sources(arguments: list[str], config: Config) -> list[Source]:
-    """Sources that are not yet open. All local paths share one, so a file reached twice is read once."""
+    """Sources that are not yet open. All paths on one machine share one, so a file reached twice is read once."""
     if not arguments:
         return [LocalSource(default_roots(os.environ))]
     roots: list[Root] = []
     sources: list[Source] = []
+    hosts: dict[Target, list[str]] = {}
     for argument in dict.fromkeys(_without_groups(arguments, config)):
         if argument == "-" or _is_pipe(argument):
             from agenteye.engine.sources.spool import PipeSource
 
             # A copy of the descriptor, because the screen puts the terminal back on the original.
             sources.append(PipeSource("stdin", os.dup(0)) if argument == "-" else PipeSource(argument, argument))
+        elif not _is_here(argument) and (address := parse_address(argument)):
+            hosts.setdefault(address[0], []).append(address[1])
         else:
             roots.append(Root(argument))
+    patience = _PATIENCE_SECONDS[bool(roots) + len(sources) + len(hosts) > 1]
+    for target, paths in hosts.items():
+        from agenteye.engine.sources.ssh.source import SshSource
+
+        sources.append(SshSource(target, list(dict.fromkeys(paths)), config.ssh_command, patience))
     return [LocalSource(roots), *sources] if roots else sources
 
 
@@ -41,6 +54,11 @@ def _without_groups(arguments: list[str], config: Config, within: tuple[str, ...
         else:
             expanded += _without_groups(config.groups[name], config, (*within, name))
     return expanded
+
+
+def _is_here(argument: str) -> bool:
+    """A local path wins over the same text read as an address."""
+    return ":" not in argument or os.path.lexists(argument) or ("\0" not in argument and any(glob.iglob(argument)))
 
 
 def _is_pipe(path: str) -> bool:

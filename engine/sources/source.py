@@ -43,8 +43,12 @@ class SourceDown(AgenteyeError):
     """The source cannot be reached just now. Any call may raise it; a live tailer waits and tries again."""
 
 
+class Connecting(SourceDown):
+    """The first attempt to reach the source is still under way."""
+
+
 class Source(ABC):
-    """`read`, `wake` and `close` may be called from any thread; the rest from the tailer's alone."""
+    """`read`, `login`, `wake` and `close` may be called from any thread; the rest from the tailer's alone."""
 
     # "" for this machine.
     host = ""
@@ -58,6 +62,12 @@ class Source(ABC):
     finished = False
     # How often growing files are checked, whether or not `wait` reports them.
     poll_seconds = 0.25
+    # `wait` reports new files, so scans can be rare.
+    announces = True
+    # It stays down until `login` is called.
+    needs_login = False
+    # What is wrong with a part of it while the rest can be read, a line each.
+    faults: tuple[str, ...] = ()
 
     def __init__(self, places: list[str]) -> None:
         # Where it looks, as the user would write it.
@@ -78,8 +88,14 @@ class Source(ABC):
     def read(self, file: FileInfo, offset: int, size: int) -> bytes:
         """Up to `size` bytes. Raises `FileGone`, or another OSError if the file cannot be read."""
 
+    def connect(self) -> None:  # noqa: B027 (optional)
+        """Called on all sources before any is opened. It starts what is slow, and does not wait."""
+
     def open(self) -> None:  # noqa: B027 (optional)
         """Called once before the screen opens, while the terminal can still prompt. Raises AgenteyeError."""
+
+    def login(self) -> None:  # noqa: B027 (optional)
+        """Connects with prompts allowed. It blocks and uses the terminal. Raises `SourceDown` if it fails."""
 
     def start_watching(self) -> None:  # noqa: B027 (optional)
         """Called once by a live tailer, before its first scan."""

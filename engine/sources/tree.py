@@ -1,0 +1,115 @@
+"""Which files belong to a source made of folders, files and globs, whichever machine they are on."""
+
+import fnmatch
+import glob
+import os
+import re
+import time
+from abc import abstractmethod
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING
+
+from agenteye.engine.sources.names import CREDENTIALS, UNWALKED_FOLDERS, is_private, rotation_of
+from agenteye.engine.sources.source import FileInfo, Listing, Root, Source
+from agenteye.engine.sources.walk import stem_of
+
+if TYPE_CHECKING:
+    from agenteye.engine.sources.walk import Row, Start
+
+_WILDCARD = re.compile(r"(\*+|\?|\[!?\]?[^\]/]*\])")
+_VISIBLE = r"(?!\.)"
+
+
+class TreeSource(Source):
+    def __init__(self, places: list[str]) -> None:
+        super().__init__(places)
+        self._watched_since: float | None = None
+        # The identities in the latest listing, by which a file is still known after rotation has renamed it.
+        self._listed: set[str] = set()
+        self._set_roots([])
+
+    @abstractmethod
+    def _walk_starts(self, starts: "list[Start]") -> "tuple[list[Row], dict[str, str]]":
+        """The files that paths and globs lead to, and what could not be listed."""
+
+    @abstractmethod
+    def _walk_paths(self, paths: list[str]) -> "list[Row]":
+        """The files at and below these very paths."""
+
+    def _set_roots(self, roots: list[Root]) -> None:
+        """Their paths are absolute."""
+        self._roots = roots
+        self._named = {root.path for root in roots}
+        globs = [path for path in self._named if glob.has_magic(path)]
+        literal = [re.escape(_slashed(path).rstrip("/")) for path in self._named]
+        self._chosen = _at_or_below([*literal, *map(_regex_of, globs)])
+        self._walked = _at_or_below([*literal, *(_regex_of(stem_of(path)) for path in globs)])
+
+    def _starts(self) -> "list[Start]":
+        return [(path, self._watched_since is not None and not optional) for path, optional in self._roots]
+
+    def start_watching(self) -> None:
+        self._watched_since = time.time() - 1
+
+    def scan(self) -> Listing:
+        listing = self._select(*self._walk_starts(self._starts()))
+        self._listed = {info.identity for info in listing.files}
+        return listing
+
+    def stat(self, paths: Collection[str]) -> list[FileInfo]:
+        within = sorted(filter(self._reaches, paths))
+        files = self._select(self._walk_paths(within), {}).files if within else []
+        self._listed.update(info.identity for info in files)
+        return files
+
+    def _reaches(self, path: str) -> bool:
+        path = _slashed(path)
+        if match := self._walked.match(path):
+            return UNWALKED_FOLDERS.isdisjoint(path[match.end() :].split("/"))
+        folder, _, name = path.rpartition("/")
+        return any(self._walked.match(f"{folder}/{name[: cut.start()]}") for cut in re.finditer("[.-]", name))
+
+    def _select(self, rows: "Iterable[Row]", problems: dict[str, str]) -> Listing:
+        listing = Listing([], problems)
+        for path, size, modified, identity, changed, target in rows:
+            if not (self._chosen.match(_slashed(path)) or self._is_rotated(path, identity, modified)):
+                continue
+            if target and is_private(target):
+                problems[path] = CREDENTIALS
+            else:
+                listing.files.append(FileInfo(path, size, modified, identity, changed, path in self._named))
+        return listing
+
+    def _is_rotated(self, path: str, identity: str, modified: float) -> bool:
+        """While watching, a chosen file is followed under the name that rotation gives it."""
+        if self._watched_since is None:
+            return False
+        fresh = modified - self.clock_skew > self._watched_since
+        return identity in self._listed or (fresh and self._chosen.match(_slashed(rotation_of(path)[0])) is not None)
+
+
+def _slashed(path: str) -> str:
+    return path if os.sep == "/" else path.replace(os.sep, "/")
+
+
+def _at_or_below(patterns: list[str]) -> re.Pattern[str]:
+    """The longest comes first, so that a root inside an unwalked folder of another root still counts."""
+    return re.compile(f"(?:{'|'.join(sorted(patterns, key=len, reverse=True)) or '(?!)'})(?=/|\\Z)")
+
+
+def _regex_of(pattern: str) -> str:
+    """As in a shell, a wildcard matches no slash and no leading dot."""
+    parts = []
+    for name in _slashed(pattern).split("/"):
+        if name == "**":
+            parts.append(f"(?:/{_VISIBLE}[^/]+)*")
+        else:
+            pieces = (_piece(text, wild=index % 2 == 1) for index, text in enumerate(_WILDCARD.split(name)))
+            parts.append(("/" if parts else "") + (_VISIBLE if _WILDCARD.match(name) else "") + "".join(pieces))
+    return "".join(parts)
+
+
+def _piece(text: str, wild: bool) -> str:
+    if not wild:
+        return re.escape(text)
+    return "[^/]*" if text[0] == "*" else f"(?!/){fnmatch.translate(text)[:-2]}"  # less its end anchor

@@ -1,0 +1,174 @@
+"""Lists, reads and polls the files of the machine that it runs on.
+
+This file is also sent to remote hosts, so it keeps to the standard library and to Python 3.6.
+"""
+
+import glob
+import os
+import stat
+import time
+from collections import deque
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection, Iterable
+
+    # Path, size, modified, identity, changed, and where it leads if it is a link.
+    Row = tuple[str, int, float, str, float, str]
+    # A path or glob, and whether the files that rotation may have split off from it are wanted too.
+    Start = tuple[str, bool]
+    Mark = tuple[int, float, float]
+
+ROTATED_SUFFIX = "[.-]*"
+# What one look of a lookout may cost, in files and folders.
+_LIVELY, _SWEPT = 60, 150
+_EXPAND_SECONDS = 1.0
+
+
+def stem_of(pattern: str) -> str:
+    """The part of a glob before any `**`. What lies below is walked, because `glob` would follow link loops."""
+    return (pattern + "/").partition("/**/")[0].rstrip("/") or "/"
+
+
+def expand(starts: "Iterable[Start]") -> "list[str]":
+    found = []
+    for path, rotated in starts:
+        literal = not glob.has_magic(path) or os.path.lexists(path)
+        pattern = glob.escape(path) if literal else stem_of(path)
+        found += sorted(glob.glob(pattern))
+        if rotated and not os.path.isdir(path):
+            found += filter(os.path.isfile, sorted(glob.glob(pattern + ROTATED_SUFFIX)))
+    return found
+
+
+def why_missing(path: str) -> str:
+    """Empty if there is something to read at this path or glob."""
+    if glob.has_magic(path) and not os.path.lexists(path):
+        return "" if expand([(path, False)]) else "no file matches"
+    try:
+        if os.path.isdir(path):
+            os.scandir(path).close()
+            return ""
+        os.stat(path)
+    except OSError as error:
+        return error.strerror or str(error)
+    return "" if os.access(path, os.R_OK) else "Permission denied"
+
+
+def identity_of(status: os.stat_result, path: str) -> str:
+    return f"{status.st_dev}:{status.st_ino or path}"
+
+
+def walk(tops: "Iterable[str]", unwalked: "Collection[str]") -> "tuple[list[Row], dict[str, str], list[str]]":
+    """The files at and below `tops`, the paths that could not be listed with why, and the folders."""
+    rows, problems, folders = [], {}, {}
+    pending = deque((top, os.path.islink(top)) for top in reversed(list(tops)))
+    while pending:
+        path, is_link = pending.pop()
+        try:
+            status = os.stat(path)
+            identity = identity_of(status, path)
+            if stat.S_ISREG(status.st_mode):
+                target = os.path.realpath(path) if is_link else ""
+                rows.append((path, status.st_size, status.st_mtime, identity, status.st_ctime, target))
+            elif stat.S_ISDIR(status.st_mode) and identity not in folders:
+                folders[identity] = path
+                with os.scandir(path) as entries:
+                    found = [(entry.path, entry.is_symlink()) for entry in entries if entry.name not in unwalked]
+                # Links come off last, so that a file is known by its real name where it has one here.
+                pending.extend(entry for entry in found if not entry[1])
+                pending.extendleft(entry for entry in found if entry[1])
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            problems[path] = error.strerror or str(error)
+    return rows, problems, list(folders.values())
+
+
+def read_range(path: str, identity: str, offset: int, size: int) -> "bytes | None":
+    """None if the path no longer leads to that file."""
+    try:
+        # Without O_NONBLOCK, a pipe that has taken the file's place would hang us.
+        flags = getattr(os, "O_NONBLOCK", 0)
+        with open(path, "rb", buffering=0, opener=lambda name, mode: os.open(name, mode | flags)) as file:
+            if identity_of(os.fstat(file.fileno()), path) != identity:
+                return None
+            file.seek(offset)
+            return file.read(size)
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return None
+
+
+def _mark(path: str) -> "Mark | None":
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime, status.st_ctime
+
+
+class Lookout:
+    """Stands in for file events at a fixed cost: each look checks what changed lately, and a slice of the rest."""
+
+    def __init__(
+        self, starts: "list[Start]", unwalked: "Collection[str]", rows: "list[Row]", folders: "list[str]"
+    ) -> None:
+        """`rows` and `folders` are what a walk has just found."""
+        self._starts, self._unwalked = [(path, False) for path, _ in starts], unwalked
+        self._marks = {row[0]: (row[1], row[2], row[4]) for row in rows}
+        # A folder may have changed since it was walked, so its first look lists it again.
+        self._marks.update((folder, (-1, 0.0, 0.0)) for folder in folders)
+        self._folders = set(folders)
+        newest = sorted(rows, key=lambda row: row[2])[-_LIVELY // 2 :]
+        self._lively = deque({os.path.dirname(row[0]) for row in newest} & self._folders, _LIVELY)
+        self._lively.extend(row[0] for row in newest)
+        self._turns = {True: deque(folders), False: deque(row[0] for row in rows)}
+        self._expanded_at = 0.0
+
+    def look(self) -> "list[str]":
+        """The paths that have changed, come or gone."""
+        due = set(self._lively)
+        for turns in self._turns.values():
+            for _ in range(min(len(turns), _SWEPT // 2)):
+                if turns[0] in self._marks:
+                    due.add(turns[0])
+                    turns.rotate(-1)
+                else:
+                    turns.popleft()
+        changed = [news for path in due if path in self._marks for news in self._check(path)]
+        if time.monotonic() - self._expanded_at > _EXPAND_SECONDS:
+            self._expanded_at = time.monotonic()
+            changed += self._adopt(expand(self._starts))
+        return changed
+
+    def _check(self, path: str) -> "list[str]":
+        mark, before = _mark(path), self._marks[path]
+        if mark is None:
+            del self._marks[path]
+            self._folders.discard(path)
+            return [path]
+        if mark == before:
+            return []
+        self._marks[path] = mark
+        if before[0] >= 0 and path not in self._lively:
+            self._lively.append(path)
+        if path not in self._folders:
+            return [path]
+        try:
+            names = os.listdir(path)
+        except OSError:
+            return []
+        return self._adopt(os.path.join(path, name) for name in names if name not in self._unwalked)
+
+    def _adopt(self, paths: "Iterable[str]") -> "list[str]":
+        # A link to a folder may be a loop; it is left to the next walk.
+        new = [path for path in paths if path not in self._marks and os.path.exists(path)]
+        new = [path for path in new if not (os.path.islink(path) and os.path.isdir(path))]
+        for path in new:
+            is_folder = os.path.isdir(path)
+            self._marks[path] = (-1, 0.0, 0.0)
+            self._turns[is_folder].append(path)
+            self._lively.append(path)
+            if is_folder:
+                self._folders.add(path)
+        return new
