@@ -7,6 +7,17 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from agenteye.engine.errors import UsageError
 
 _LATEST = 7_258_118_400  # the year 2200: anything later is a damaged field
+_MAX_TIME_CHARS = 100
+# Each brings a usual spelling closer to ISO 8601 or to RFC 2822.
+_RESPELLINGS = (
+    (r" ?(?:\[[\w/+-]+\]|\([\w ]+\))$", ""),  # a zone's name after the offset, from Java and JavaScript
+    (r"(?<=[+-]\d{4}) [A-Z]{3,5}(?: M=.*)?$", ""),  # Go
+    (r" ?(?:UTC|GMT|Z)$", " +0000"),
+    (r" ?(?:UTC|GMT)(?=[+-])", " "),
+    (r"^(\d{4})[/.](\d\d)[/.]", r"\1-\2-"),
+    (r"^(\d{4}-.*\d) (?=[+-]\d\d:?\d\d$)", r"\1"),
+    (r"^(\d\d)/([A-Z]{3})/(\d{4})[: ]", r"\1 \2 \3 "),  # web servers
+)
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
@@ -37,20 +48,25 @@ def parse_time(value: object, naive_zone: tzinfo | None = UTC) -> float | None:
 def _parse_text(text: str) -> datetime | None:
     try:
         # Digits alone are an epoch, though some runs of them would pass as a compact date.
-        return None if text.isdigit() else datetime.fromisoformat(text)
+        return None if text.isdigit() or text[9:11].endswith(".") else datetime.fromisoformat(text)
     except ValueError:
-        pass
-    tidy = re.sub(r"\s*(?:UTC|GMT|Z)$", "+00:00", text.strip().upper())
-    tidy = re.sub(r"\s+(?=[+-]\d\d:?\d\d$)", "", re.sub(r"^(\d{4})[/.](\d\d)[/.]", r"\1-\2-", tidy))
+        if len(text) > _MAX_TIME_CHARS or ":" not in text:
+            return None
+    tidy = text.strip().upper()
+    for pattern, replacement in _RESPELLINGS:
+        tidy = re.sub(pattern, replacement, tidy)
     try:
-        return datetime.fromisoformat(tidy) if ":" in tidy else None
+        return datetime.fromisoformat(tidy)
     except ValueError:
         from email.utils import parsedate_to_datetime
 
         try:
-            return parsedate_to_datetime(text)
+            moment = parsedate_to_datetime(tidy)
         except (ValueError, OverflowError, IndexError):
             return None
+    if half := re.search(r" ([AP])M\b", tidy):
+        return None if moment.hour > 12 else moment.replace(hour=moment.hour % 12 + 12 * (half[1] == "P"))
+    return moment
 
 
 def day_of(at: float, zone: tzinfo | None) -> str:

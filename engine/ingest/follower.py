@@ -20,6 +20,8 @@ BULK_CHUNK_BYTES = 1 << 20
 _ANCHOR_BYTES = 2048
 # Keeps each batch a few milliseconds of the engine's time, however short the lines are.
 _BATCH_RECORDS = 600
+# A compressed chunk can hold many large records; they are not all kept waiting at once.
+_BATCH_BYTES = 8 << 20
 
 
 class _Cursor:
@@ -96,8 +98,9 @@ class Follower:
             records = cursor.framer.feed(cursor.decoder.rest()) + cursor.framer.settle(final=True)
             self._parser.feed(cursor.key, records)
             self._parser.decide()
+            released = self._parser.release()
             cut_short = "compressed data ends early" if cursor.decoder.unfinished else None
-            if records or cut_short or before != (self._parser.format, self._parser.refusal):
+            if records or released or cut_short or before != (self._parser.format, self._parser.refusal):
                 yield self._take(cursor, len(records), cut_short)
 
     def read_whole(self) -> Iterator[Batch]:
@@ -123,16 +126,19 @@ class Follower:
 
     def _decode(self, file: LogFile, cursor: _Cursor, data: bytes) -> Iterator[Batch]:
         records: list[Record] = []
-        fault = None
+        fault, held_bytes = None, 0
         try:
             for piece in cursor.decoder.feed(data):
                 records += cursor.framer.feed(piece)
-                while len(records) > _BATCH_RECORDS and not self._parser.refusal:
-                    self._parser.feed(cursor.key, records[:_BATCH_RECORDS])
+                held_bytes += len(piece)
+                while len(records) > _BATCH_RECORDS or (records and held_bytes > _BATCH_BYTES):
+                    part, held_bytes = records[:_BATCH_RECORDS], 0
                     del records[:_BATCH_RECORDS]
-                    yield self._take(cursor, _BATCH_RECORDS)
-                if self._parser.refusal and len(records) > _BATCH_RECORDS:
-                    break
+                    self._parser.feed(cursor.key, part)
+                    yield self._take(cursor, len(part))
+                    if self._parser.refusal and len(records) > _BATCH_RECORDS:
+                        cursor.stuck = True
+                        return
         except Undecodable as error:
             fault, cursor.stuck = str(error), True
         if file.offset == file.info.size:
@@ -140,6 +146,7 @@ class Follower:
         self._parser.feed(cursor.key, records)
         if fault:
             self._parser.decide()
+            self._parser.release()
             self._out.place = (cursor.key, file.offset, 0)
             self._out.unread(b"(the rest of the file)", fault)
         cursor.stuck |= self._parser.refusal is not None and file.offset > LIVE_CHUNK_BYTES

@@ -3,13 +3,15 @@
 import re
 from typing import Any
 
+import msgspec
+
 from agenteye.engine.model import Place
 from agenteye.engine.readers import all_readers
 from agenteye.engine.records.collector import Collector
-from agenteye.engine.records.framing import MAX_RECORD_BYTES, Oversized, Record
+from agenteye.engine.records.framing import Record, Refused
 from agenteye.engine.records.plain import PlainLog
 from agenteye.engine.records.reader import Foreign, Reader
-from agenteye.engine.records.repair import loads, mended, whole_objects
+from agenteye.engine.records.repair import loads, mended, salvage
 from agenteye.engine.redact import without_styles
 from agenteye.engine.sources.names import Trust
 
@@ -32,6 +34,8 @@ class LogParser:
         self._readers: dict[type[Reader], Reader] = {}
         self._plain = PlainLog(out)
         self._is_plain = self._new_file = False
+        # So much text came before the first record that the log is a program's, whatever the record's format.
+        self._mostly_text = False
         self._preamble: list[tuple[Place, bytes]] = []
         self._torn: tuple[Place, bytes] | None = None
 
@@ -53,7 +57,7 @@ class LogParser:
         out = self._out
         for offset, record in records:
             out.place = (file, offset, len(record))
-            if self.reader is None or self._new_file or type(record) is Oversized:
+            if self.reader is None or self._new_file or type(record) is Refused:
                 self._unplaced(record)
                 continue
             try:
@@ -65,7 +69,14 @@ class LogParser:
 
     def flush(self) -> None:
         for reader in self._readers.values():
-            reader.flush()
+            try:
+                reader.flush()
+            except _DAMAGE as error:
+                self._out.unread(b"(one of the records before this place)", _reason(error))
+
+    def release(self) -> bool:
+        """The log is quiet: text that waited for its next line is passed on. True if there was any."""
+        return self._plain.release()
 
     def decide(self) -> None:
         """No known format has shown itself: the lines so far are a plain log's, or nothing of ours."""
@@ -84,8 +95,11 @@ class LogParser:
         return sum(line.structured for line in lines) * 4 >= len(lines)
 
     def _unplaced(self, record: bytes) -> None:
-        if type(record) is Oversized:
-            self._out.unread(record, f"longer than {MAX_RECORD_BYTES >> 20} MiB")
+        if isinstance(record, Refused):
+            if self.format or self._trust == "log" or record.lstrip(b"[ ").startswith(b"{"):
+                self._out.unread(record, record.reason)
+            else:
+                self.refusal = "binary data" if b"\0" in record else "in no known format"
             return
         fields = _fields(record)
         if self._torn:
@@ -96,7 +110,7 @@ class LogParser:
                 here, self._out.place = self._out.place, place
                 self._out.unread(head, "cut off by rotation")
                 self._out.place = here
-        claimant = self._claimant(record, fields)
+        claimant = self._claimant(record, fields) or self._claimant_of_a_part(record, fields)
         if self._new_file and claimant and fields and claimant.opens(fields):
             self._readers.pop(claimant, None)
         self._new_file = False
@@ -106,22 +120,23 @@ class LogParser:
             self._attempt(record)
         elif self._is_plain:
             self._as_text(record, fields)
-        elif not self._rescue_first(record, fields):
-            self._preamble.append((self._out.place, record[:_MAX_TEXT_BYTES]))
+        else:
+            self._preamble.append((self._out.place, record))
             self.refusal = None
             if len(self._preamble) >= MAX_PREAMBLE_LINES or self._out.place[1] > _MAX_PREAMBLE_BYTES:
+                self._mostly_text = sum(not _is_object(line) for _, line in self._preamble) > MAX_PREAMBLE_LINES / 2
                 self.decide()
                 self._preamble.clear()
 
-    def _rescue_first(self, record: bytes, fields: dict[str, Any] | None) -> bool:
+    def _claimant_of_a_part(self, record: bytes, fields: dict[str, Any] | None) -> type[Reader] | None:
         """The very record that shows the format may be the whole half of a damaged line."""
-        if fields is None and record.startswith(b"{"):
-            for _, piece in whole_objects(record):
-                if claimant := self._claimant(piece, _fields(piece)):
-                    self._switch(claimant)
-                    self._attempt(record)
-                    return True
-        return False
+        if fields is None and b'{"' in record:
+            for _, piece in salvage(record).objects:
+                claimant = self._claimant(piece, _fields(piece))
+                # A log line that ends in a record only quotes it, unless the format may stand among text.
+                if claimant and (claimant.signature or _is_object(record.lstrip(b"\0"))):
+                    return claimant
+        return None
 
     def _claimant(self, record: bytes, fields: dict[str, Any] | None) -> type[Reader] | None:
         line = without_styles(_text(record[:2000])) if fields is None else ""
@@ -141,13 +156,13 @@ class LogParser:
 
     def _release_preamble(self) -> None:
         here, preamble, self._preamble = self._out.place, self._preamble, []
+        if self.reader is None:
+            self._plain.set_clock((_text(record), _fields(record)) for _, record in preamble)
         for self._out.place, record in preamble:
             if self.reader is None:
                 self._as_text(record, _fields(record))
-            elif record.lstrip().startswith(b"{"):
+            elif self.reader.signature or _is_object(record):
                 self._attempt(record)
-            elif self.reader.signature:
-                self._as_text(record, None)
             else:
                 self._out.note(None, None, "info", _text(record), pattern=False)
         self._out.place = here
@@ -179,39 +194,49 @@ class LogParser:
     def _damaged(self, record: bytes, error: Exception) -> None:
         assert self.reader
         signature = self.reader.signature
-        if signature and not (b"{" in record and any(mark in record for mark in signature)):
+        if (signature and not _is_signed(record, signature)) or (self._mostly_text and b"{" not in record[:200]):
             self._foreign(record)
             return
         try:
-            sound = mended(record)
-        except (ValueError, RecursionError):
+            sound = _in_strict_form(record)
+        except RecursionError as too_deep:
+            self._out.unread(record, _reason(too_deep))
+            return
+        except ValueError:
             self._rescue(record, error)
             return
         try:
-            self.reader.feed(sound)
+            if sound is not record:
+                self.reader.feed(sound)
+                return
         except Foreign:
             self._foreign(sound)
+            return
         except _DAMAGE as last_error:
-            claimant = self._claimant(sound, _fields(sound))
-            if (claimant and not isinstance(self.reader, claimant)) or (signature and not claimant):
-                self._foreign(sound)
-            else:
-                self._out.unread(record, _reason(last_error))
+            error = last_error
+        claimant = self._claimant(sound, _fields(sound))
+        if (claimant and not isinstance(self.reader, claimant)) or (signature and not claimant):
+            self._foreign(sound)
+        else:
+            self._out.unread(record, _reason(error))
 
     def _rescue(self, record: bytes, error: Exception) -> None:
         assert self.reader
         file, offset, _ = place = self._out.place
+        objects, rest = salvage(record)
         rescued = 0
-        for start, piece in () if isinstance(error, RecursionError) else whole_objects(record):
-            self._out.place = (file, offset + start, len(piece))
-            try:
-                if isinstance(self.reader, self._claimant(piece, _fields(piece)) or ()):
-                    self.reader.feed(mended(piece))
-                    rescued += 1
-            except (Foreign, *_DAMAGE):
-                continue
+        for start, piece in objects:
+            # Beside a torn record, an object of no known format is more likely a part of it.
+            claimant = self._claimant(piece, _fields(piece))
+            if not rest or (claimant and isinstance(self.reader, claimant)):
+                self._out.place = (file, offset + start, len(piece))
+                self._attempt(piece)
+                rescued += 1
         self._out.place = place
-        self._out.unread(record, "damaged; a whole record in it was rescued" if rescued else _reason(error))
+        if rescued and rest and self.reader.signature and b"{" not in rest and not rest.endswith(b"}"):
+            self._as_text(rest, None)  # a program's own output that lacked its newline
+        elif rest:
+            self._out.unread(record, "damaged; a whole record in it was rescued" if rescued else _reason(error))
 
     def _as_text(self, record: bytes, fields: dict[str, Any] | None) -> None:
         task = self.reader.current_task if self.reader else self._label
@@ -222,9 +247,26 @@ def _text(record: bytes) -> str:
     return record[:_MAX_TEXT_BYTES].decode("utf-8", "replace").rstrip()
 
 
+def _is_object(record: bytes) -> bool:
+    return record[:200].lstrip().startswith(b"{")
+
+
+def _is_signed(record: bytes, signature: tuple[bytes, ...]) -> bool:
+    return b"{" in record and any(mark in record for mark in signature)
+
+
+def _in_strict_form(record: bytes) -> bytes:
+    """The record itself if nothing about it is irregular."""
+    try:
+        msgspec.json.decode(record)
+    except ValueError:
+        return mended(record)
+    return record
+
+
 def _fields(record: bytes) -> dict[str, Any] | None:
     try:
-        value = loads(record) if record[:200].lstrip().startswith(b"{") else None
+        value = loads(record) if _is_object(record) else None
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None

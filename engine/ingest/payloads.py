@@ -134,15 +134,17 @@ def _read_places(file: LogFile, source: Source, places: list[Place]) -> Iterator
     probe = Decoder()
     any(probe.feed(source.read(file.info, 0, 4)))
     pieces = None if probe.verbatim else _decoded(file, source)
-    window, window_at = b"", 0
+    window, window_at = bytearray(), 0
     for index, (_, offset, length) in enumerate(places):
         if pieces is None and offset + length > window_at + len(window):
             reach = min(sum(places[-1][1:]) - offset, _WINDOW_BYTES) if index < len(places) - 1 else 0
-            window, window_at = source.read(file.info, offset, max(length, reach)), offset
+            window, window_at = bytearray(source.read(file.info, offset, max(length, reach))), offset
         while pieces and offset + length > window_at + len(window) and (piece := next(pieces, b"")):
             passed = min(max(offset - window_at, 0), len(window))
-            window, window_at = window[passed:] + piece, window_at + passed
-        yield window[offset - window_at : offset - window_at + length]
+            del window[:passed]
+            window += piece
+            window_at += passed
+        yield bytes(window[offset - window_at : offset - window_at + length])
 
 
 def _decoded(file: LogFile, source: Source) -> Iterator[bytes]:

@@ -15,7 +15,8 @@ from agenteye.engine.timestamps import parse_time
 
 VERSION = 1
 MAX_RUNS = 20_000
-_KINDS = ("agent", "step", "model", "tool")
+_CALLS = ("model", "tool")
+_KINDS = ("agent", "step", *_CALLS)
 _STATUSES: dict[str, Status] = {"error": "error", "failed": "error", "cancelled": "cancelled", "canceled": "cancelled"}
 _VM_KEYS = ("calls", "c_calls", "heap_growth_blocks", "starts", "approximate")
 
@@ -72,7 +73,7 @@ class _Owner(NamedTuple):
 
 
 class _Ending(NamedTuple):
-    """What must be said again once the span's start has shown whose it is."""
+    """What must be said again once it is known whose the span is."""
 
     at: float
     failure: str | None
@@ -147,10 +148,17 @@ class NativeReader(Reader):
                 self._open_task(span, run, above, at)
             for descendant in self._lineage.settle(identity, owner):
                 self._adopt(descendant, owner)
-        if ending := self._early_ends.pop(identity, None):
-            span.end, span.usage, span.cost_usd = ending.at, ending.usage, ending.cost_usd
-            self._close(identity, owner, ending)
+        if span.kind in _CALLS and (owner is None or owner.head != identity):
+            self._early_ends.pop(identity, None)
+        elif owner:
+            self._end_again(span, owner)
         return span.task
+
+    def _end_again(self, span: Span, owner: _Owner) -> None:
+        """The ledger hears of a step or an agent only through its usage, so that has to move with it."""
+        if ending := self._early_ends.pop(span.id, None):
+            span.end, span.usage, span.cost_usd = ending.at, ending.usage, ending.cost_usd
+            self._close(span.id, owner, ending)
 
     def _open_task(self, span: Span, run: str, above: _Owner | None, at: float) -> None:
         task = self.out.task(span.task)
@@ -180,6 +188,7 @@ class NativeReader(Reader):
         elif self._lineage.owner(identity) == owner:
             span = self.out.span(identity, owner.task)
             span.task, span.adrift = owner.task, False
+            self._end_again(span, owner)
 
     def _end(self, event: _Event, run: str, identity: str, at: float) -> str:
         owner = self._lineage.owner(identity)
@@ -203,20 +212,19 @@ class NativeReader(Reader):
         ending = _Ending(at, failure, span.usage, span.cost_usd)
         if owner:
             self._close(identity, owner, ending)
-        elif span.kind is None:
+        elif span.kind not in _CALLS:
             self._early_ends.put(identity, ending)
         return span.task
 
-    def _close(self, identity: str, owner: _Owner | None, ending: _Ending) -> None:
+    def _close(self, identity: str, owner: _Owner, ending: _Ending) -> None:
         self._lineage.end(identity)
-        if owner:
+        if owner.head == identity:
             task = self.out.task(owner.task)
             task.saw(ending.at)
-            if owner.head == identity:
-                # An end that is dated before the start, by a clock that was set back, still ends it.
-                at = max(ending.at, owner.start)
-                task.become("done" if ending.failure is None else "failed", at, ending.failure or None)
-                task.exited = True
+            # An end that is dated before the start, by a clock that was set back, still ends it.
+            at = max(ending.at, owner.start)
+            task.become("done" if ending.failure is None else "failed", at, ending.failure or None)
+            task.exited = True
 
     def _remark(self, event: _Event, run: str, identity: str | None, at: float) -> str:
         owner = self._lineage.owner(identity) if identity else None

@@ -8,9 +8,13 @@ from typing import Protocol
 PIECE_BYTES = 1 << 18
 # Real logs shrink 5 to 50 times. A body that swells further than this is a bomb, or not a log.
 MAX_SWELLING = 200
-SWELLING_ALLOWANCE_BYTES = 128 << 20
+SWELLING_ALLOWANCE_BYTES = 256 << 20
+# Each line takes time however short it is, so their number is held to the same kind of limit.
+MAX_LINES_A_BYTE = 10
+LINE_ALLOWANCE = 100_000
 
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+_ZSTD_SKIPPED = b"\x50\x2a\x4d\x18"  # the frame that pzstd begins with
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -39,7 +43,7 @@ class _Decompressor:
         self._gzip = gzip
         self._step = 4096 if gzip else 512
         self._inflater: _Inflater | None = None
-        self._taken = self._given = 0
+        self._taken = self._given = self._lines = 0
 
     @property
     def unfinished(self) -> bool:
@@ -59,12 +63,18 @@ class _Decompressor:
                     plain = inflater.decompress(rest)
                 except (zlib.error, zstandard.ZstdError) as error:
                     raise Undecodable(f"damaged compressed data: {error}") from None
-                self._given += len(plain)
-                if self._given > SWELLING_ALLOWANCE_BYTES + MAX_SWELLING * self._taken:
-                    raise Undecodable(f"compressed data swells to over {MAX_SWELLING} times its size")
                 self._inflater, rest = (None, inflater.unused_data) if inflater.eof else (inflater, b"")
                 for offset in range(0, len(plain), PIECE_BYTES):
-                    yield plain[offset : offset + PIECE_BYTES]
+                    yield (piece := plain[offset : offset + PIECE_BYTES])
+                    self._check_swelling(piece)
+
+    def _check_swelling(self, piece: bytes) -> None:
+        self._given += len(piece)
+        self._lines += piece.count(b"\n")
+        if self._given > SWELLING_ALLOWANCE_BYTES + MAX_SWELLING * self._taken:
+            raise Undecodable(f"compressed data swells to over {MAX_SWELLING} times its size")
+        if self._lines > LINE_ALLOWANCE + MAX_LINES_A_BYTE * self._taken:
+            raise Undecodable(f"compressed data swells to over {MAX_LINES_A_BYTE} lines a byte")
 
 
 class Decoder:
@@ -92,7 +102,7 @@ class Decoder:
                 self._raw_head = data
                 return
             self._raw_head = None
-            if data.startswith((_GZIP, _ZSTD)):
+            if data.startswith((_GZIP, _ZSTD, _ZSTD_SKIPPED)):
                 self._decompressor = _Decompressor(data.startswith(_GZIP))
         for piece in self._decompressor.feed(data) if self._decompressor else (data,):
             if text := self._as_utf8(piece):

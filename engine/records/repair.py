@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator
-from typing import Any
+from itertools import takewhile
+from typing import Any, NamedTuple
 
 import msgspec
 
-MAX_RESCUE_TRIES = 200
-_RESCUE_BYTES = 256 << 20
+from agenteye.engine.records.braces import leading_objects, trailing_objects
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def loads(data: bytes | str | msgspec.Raw) -> Any:
@@ -16,39 +17,37 @@ def loads(data: bytes | str | msgspec.Raw) -> Any:
     try:
         return msgspec.json.decode(data)
     except ValueError:
-        return msgspec.json.decode(mended(data.encode() if isinstance(data, str) else bytes(data)))
+        return msgspec.json.decode(mended(data.encode("utf-8", "replace") if isinstance(data, str) else bytes(data)))
 
 
 def mended(record: bytes) -> bytes:
     """The same JSON in strict form. Raises ValueError if it is no JSON at all."""
     value = json.loads(record.decode("utf-8", "replace"), strict=False, parse_constant=lambda _: None)
-    text = json.dumps(value, ensure_ascii=False)
-    return re.sub("[\ud800-\udfff]", "\ufffd", text).encode()
+    return _SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)).encode()
 
 
-def whole_objects(line: bytes) -> Iterator[tuple[int, bytes]]:
-    """The whole objects at either end of a damaged line, with their offsets in it.
+class Salvage(NamedTuple):
+    # With their offsets in the line.
+    objects: list[tuple[int, bytes]]
+    # What lies between those from the left and those from the right.
+    rest: bytes
+
+
+def salvage(line: bytes) -> Salvage:
+    """The objects at either end of a line that is not JSON. Those further in are only parts of a torn record.
 
     A client that is killed in mid-write leaves half a record, and its next one follows on the same line.
     """
-    text = line.decode("latin-1").rstrip()  # one character a byte keeps the offsets true
-    decoder = json.JSONDecoder(strict=False)
-    tries = min(MAX_RESCUE_TRIES, _RESCUE_BYTES // (len(line) + 1))
-    found: list[tuple[int, int]] = []
-    position = text.find("{")
-    while position >= 0 and tries > 0:
-        try:
-            end = decoder.raw_decode(text, position)[1]
-            found.append((position, end))
-        except (ValueError, RecursionError):
-            end = position + 1
-        position, tries = text.find("{", end), tries - 1
-    # Objects elsewhere are only parts of the torn record.
-    edge = len(text)
-    trailing = []
-    while found and not text[found[-1][1] : edge].strip():
-        trailing.append(found.pop())
-        edge = trailing[-1][0]
-    leading = found[:1] if found and not text[: found[0][0]].strip() else []
-    for start, end in (*leading, *reversed(trailing)):
-        yield start, line[start:end]
+    trailing = list(takewhile(lambda bounds: is_json(line[slice(*bounds)]), trailing_objects(line)))[::-1]
+    head = line[: trailing[0][0]] if trailing else line
+    leading = list(takewhile(lambda bounds: is_json(head[slice(*bounds)]), leading_objects(head)))
+    objects = [(start, line[start:end]) for start, end in leading + trailing]
+    return Salvage(objects, head[leading[-1][1] if leading else 0 :].strip())
+
+
+def is_json(text: bytes) -> bool:
+    try:
+        loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True

@@ -1,0 +1,60 @@
+"""Follows the braces of JSON that may be unfinished or damaged, in time proportional to its length."""
+
+import re
+from collections.abc import Iterator
+
+_TOKEN = re.compile(rb'"[^"]*+"?|[{}]')
+_WINDOW_BYTES = 1 << 20
+OPEN, CLOSE, _QUOTE = b'{}"'
+
+
+def _unescaped(text: bytes) -> bytes:
+    """As long as the text, but every quote left in it begins or ends a string."""
+    return text.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in text else text
+
+
+def outside_strings(text: bytes) -> Iterator[bytes]:
+    """The text without its strings, in pieces. A last string that is not closed shows as a quote."""
+    text, inside = _unescaped(text), 0
+    for start in range(0, len(text), _WINDOW_BYTES):
+        parts = text[start : start + _WINDOW_BYTES].split(b'"')
+        yield b"".join(parts[inside::2])
+        inside = (inside + len(parts) - 1) % 2
+    if inside:
+        yield b'"'
+
+
+def depth_change(text: bytes) -> int:
+    return sum(piece.count(b"{") - piece.count(b"}") for piece in outside_strings(text))
+
+
+def braces(text: bytes) -> Iterator[tuple[int, int]]:
+    """The offset of each brace outside the strings, with 1 for an opening one and -1 for a closing one."""
+    text = _unescaped(text)
+    for token in _TOKEN.finditer(text):
+        first = text[position := token.start()]
+        if first != _QUOTE:
+            yield position, 1 if first == OPEN else -1
+
+
+def leading_objects(text: bytes) -> Iterator[tuple[int, int]]:
+    """Start and end of each balanced object from the left, for as long as only white space parts them."""
+    return _run_of_objects(text, 1)
+
+
+def trailing_objects(text: bytes) -> Iterator[tuple[int, int]]:
+    """The same from the right. What stands before them does not matter, not even an unclosed string."""
+    mirrored = _unescaped(text)[::-1].replace(b"\\", b"_")
+    return ((len(text) - end, len(text) - start) for start, end in _run_of_objects(mirrored, -1))
+
+
+def _run_of_objects(text: bytes, opening: int) -> Iterator[tuple[int, int]]:
+    depth = start = end = 0
+    for position, step in braces(text):
+        if not depth:
+            if step != opening or text[end:position].strip():
+                return
+            start = position
+        depth += step
+        if not depth:
+            yield start, (end := position + 1)
