@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import http.client
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -50,6 +51,18 @@ def send_once(source, *arguments, config=None, sample=100):
 def alerts_of(monitor):
     book = monitor.session.watchdog.book
     return monitor.ask(lambda: [book.as_json(alert) for alert in book.worst_first()]).result(30)
+
+
+def fetch(port, path):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=30)) as connection:
+        connection.request("GET", path)
+        return connection.getresponse().read().decode()
+
+
+def scrape(monitor):
+    """The metrics, once the history is in them."""
+    (port,) = (part.address[1] for part in monitor.outputs.parts if hasattr(part, "address"))
+    return wait_for(lambda: "agenteye_loading 0" in (text := fetch(port, "/metrics")) and text)
 
 
 class Backend(ThreadingHTTPServer):

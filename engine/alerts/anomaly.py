@@ -7,13 +7,13 @@ from agenteye.engine.alerts.alert import AlertBook, Evidence
 from agenteye.engine.alerts.causes import cause_of
 from agenteye.engine.alerts.rule import MAX_TRACKED, Rule
 from agenteye.engine.bounded import Recent
-from agenteye.engine.model import Span, key_of
+from agenteye.engine.model import Span
 from agenteye.engine.news import News
 from agenteye.engine.pipeline import Engine
 
 MIN_ERRORS = 5
-# The log-likelihood ratio of "the rate changed" to "it did not". Chance reaches 12 about once in a million looks.
-_SURPRISE = 12
+# The log-likelihood ratio of "the rate changed" to "it did not" that is asked for after a hundred outcomes.
+_SURPRISE = 8.6
 # The baseline forgets slowly, so that it follows a drift.
 _MEMORY = 2000
 
@@ -36,6 +36,11 @@ def _surprise(errors: float, outcomes: float, other_errors: float, other_outcome
     return likelihood(errors, outcomes) + likelihood(other_errors, other_outcomes) - together
 
 
+def _bar(errors: float, outcomes: float) -> float:
+    """A longer history gives chance more tries, and so does a baseline with more errors in it."""
+    return _SURPRISE + math.log(max(outcomes / 100, 1)) + min(20 * errors / outcomes, 5)
+
+
 class AnomalyRule(Rule):
     def __init__(self, engine: Engine, book: AlertBook) -> None:
         super().__init__(engine, book)
@@ -51,7 +56,7 @@ class AnomalyRule(Rule):
             for span in finished
             if span.kind == "tool" or span.failed
         ]
-        lines = [note for note in news.notes if note.task and note.template and note.key != key_of(note.span or "")]
+        lines = [note for note in news.notes if note.task and note.template and not note.is_failure_of_span]
         for note in lines:
             failed = note.level in ("error", "fatal")
             evidence = Evidence(note.at, note.text.partition("\n")[0][:300], note.span, note.key) if failed else None
@@ -91,7 +96,7 @@ class AnomalyRule(Rule):
                 calm >= self.settings.anomaly_baseline
                 and errors / outcomes >= calm_errors / calm + self.settings.anomaly_rise
             )
-            if risen and _surprise(errors, outcomes, calm_errors, calm) >= _SURPRISE:
+            if risen and _surprise(errors, outcomes, calm_errors, calm) >= _bar(calm_errors, calm):
                 rate.outcomes, rate.errors, rate.window = calm, calm_errors, deque(window[onset:])
                 self._raise(task, rate, [item for item in rate.window if item], errors / outcomes, live)
                 return

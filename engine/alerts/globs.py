@@ -21,7 +21,7 @@ def overlap(one: str, other: str) -> bool:
 
 def _encloses(one: list[str], other: list[str]) -> bool:
     """A name such as `v1.2` looks like a file's, but is a folder's if the other glob goes on below it."""
-    return all(mine == theirs and "*" not in mine for mine, theirs in zip(one, other, strict=False))
+    return all(mine == theirs and not re.search(r"[*?\[]", mine) for mine, theirs in zip(one, other, strict=False))
 
 
 def _variants(pattern: str) -> list[list[str]]:

@@ -187,7 +187,7 @@ class Translator:
         """A failed call's note is left out, since a reader makes it again. A line may have grown a stack trace."""
         grown = [note for note in news.batch.notes if news.origin.live and "\n" in note.text]
         for note in {note.key: note for note in (*news.notes, *grown)}.values():
-            if note.key != key_of(note.span or ""):
+            if not note.is_failure_of_span:
                 yield self._note(note, news)
 
     def _note(self, note: Note, news: News) -> Event:

@@ -30,6 +30,8 @@ MAX_REQUEST_BYTES = 2 << 20
 SETTLE_SECONDS = 2.0
 # An open span with no news for this long is sent as unfinished. Most clients never log a session's end.
 ABANDON_SECONDS = 1800
+# Begins the id under which a sub-agent is counted.
+_MENTION = "subagent|"
 
 
 class OtlpSink(MonitorSink):
@@ -40,6 +42,7 @@ class OtlpSink(MonitorSink):
         self._open: OrderedDict[str, Draft] = OrderedDict()
         self._ended: OrderedDict[str, Draft] = OrderedDict()
         self._sent: Recent[str, Draft] = Recent(MAX_SENT)
+        self._agents: Recent[str, str] = Recent(MAX_SENT)  # task to span
 
     @property
     def name(self) -> str:
@@ -52,6 +55,8 @@ class OtlpSink(MonitorSink):
                 self._merge(event, now)
             elif event["type"] in ("log", "state"):
                 self._remark(event, now)
+            elif event["type"] == "audit" and event["recorded"].get("subagent"):
+                self._mention(event, now)
             elif event["type"] == "audit":
                 self._audit(event["recorded"], now)
         due = _take(self._ended, now - SETTLE_SECONDS, MAX_ENDED) + _take(self._open, now - ABANDON_SECONDS, MAX_OPEN)
@@ -68,9 +73,18 @@ class OtlpSink(MonitorSink):
         identity = event["id"]
         draft = self._open.pop(identity, None) or self._ended.pop(identity, None) or self._sent.pop(identity, Draft())
         draft.merge(event)
+        if event.get("kind") == "agent" and not identity.startswith(_MENTION):
+            self._agents.put(event["recorded"]["task"], identity)
+            self._open.pop(_MENTION + event["recorded"]["task"], None)
         draft.touched = now
         (self._open if draft.stop is None else self._ended)[identity] = draft
         self._stretch(draft.fields.get("parent"), draft.reach, now)
+
+    def _mention(self, event: Event, now: float) -> None:
+        """A sub-agent that was counted stands as an empty span, unless a log of its own turns up."""
+        child, parent = event["id"].removeprefix(_MENTION), self._agents.get(event["recorded"]["task"])
+        if child not in self._agents:
+            self._merge(event | {"type": "start", "kind": "agent", "name": child, "parent": parent}, now)
 
     def _stretch(self, identity: str | None, at: float, now: float) -> Draft | None:
         """An open span reaches to the last thing that happened in it."""

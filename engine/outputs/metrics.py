@@ -72,7 +72,7 @@ class Metrics(Output):
             ) from None
         # The default prints a traceback, over the screen, when a scraper hangs up.
         self._server.handle_error = lambda *_: None  # type: ignore[method-assign,assignment]
-        self.port = self._server.server_port
+        self.address = self._server.server_address
 
     def attach(self, monitor: Monitor) -> None:
         super().attach(monitor)

@@ -18,8 +18,8 @@ class RecordingSink(FileSink, MonitorSink):
         super().validate()
         if os.path.isfile(self.path):
             with open(self.path, "rb") as file:
-                head = file.read(1 << 16)
-            if head.strip() and b'"recorded":' not in head and not head.startswith(b'{"agenteye":1,'):
+                head = file.read(1 << 20)
+            if head.strip() and b'"recorded":' not in head:
                 raise UsageError(f"--record: {self.path} already holds something other than a recording")
 
     def identity(self) -> str:

@@ -147,8 +147,12 @@ class RecordingReader(Reader):
                 setattr(span, name, value)
         if event.usage:
             span.usage = Usage(*asdict(event.usage).values()).widest(span.usage)
-        if len(event.output) or (event.error is not None and span.result is None):
-            self.out.output(span, event.output if len(event.output) else event.error)
+        if event.error is not None:
+            self.out.output(span, event.error)
+        if len(event.output):
+            telling_line = span.result
+            self.out.output(span, event.output)
+            span.result = telling_line or span.result
 
     def _remark(self, event: _Event, at: float) -> None:
         recorded = event.recorded

@@ -1,0 +1,63 @@
+"""Glob overlap, by example and against brute force."""
+
+import random
+import re
+from itertools import combinations, product
+
+import pytest
+
+from agenteye.engine.alerts.globs import overlap
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "expected"),
+    [
+        ("src/a/**", "src/a/deep/*.rs", True),
+        ("src/a/**", "src/ab/**", False),
+        ("src/*.py", "src/*.rs", False),
+        ("src/*.py", "src/a/b.py", False),
+        ("src/test_*", "src/*_io.py", True),
+        ("**/*.md", "docs/**", True),
+        ("src/*", "src/a/**", False),
+        ("src", "./src/a/b.py", True),
+        ("src/../docs/a.md", "docs/", True),
+        ("src\\a\\*.py", "src/a/b.py", True),
+        ("api/v1.2", "api/v1.2/*.py", True),
+        ("README.md", "**/*.rs", False),
+        ("Makefile", "**/*.rs", False),
+        ("*.{ts,tsx}", "*.{js,tsx}", True),
+        ("*.{ts,tsx}", "*.{js,jsx}", False),
+        ("[a-f].py", "[!a-e].py", True),
+        ("[a-f].py", "[!a-g].py", False),
+        ("a[.py", "a[.py", True),
+    ],
+)
+def test_examples(one, other, expected):
+    assert overlap(one, other) == overlap(other, one) == expected
+
+
+def test_against_every_short_path():
+    """A name has at most two atoms and a glob at most two parts, so that these paths hold a witness if any does."""
+    atoms = {"a": "a", "b": "b", "?": "[^/]", "*": "[^/]*", "[ab]": "[ab]", "[!a]": "[^/a]"}
+    names = ["".join(letters) for length in (1, 2) for letters in product("abc", repeat=length)]
+    paths = ["/".join(parts) for depth in (1, 2, 3) for parts in product(names, repeat=depth)]
+    chance, matched = random.Random(7), {}
+    while len(matched) < 150:
+        parts = [chance.choices(list(atoms), k=chance.randint(1, 2)) for _ in range(chance.randint(1, 2))]
+        parts = [["*", "*"] if chance.random() < 0.15 else part for part in parts]
+        pattern = "".join(
+            "(?:[^/]+/)*" if part == ["*", "*"] else "".join(map(atoms.get, part)) + "/" for part in parts
+        )
+        if parts[-1] == ["*", "*"]:
+            pattern += "[^/]+/"
+        elif set(parts[-1]) <= {"a", "b"}:
+            pattern += ".*"
+        accepts = re.compile(pattern).fullmatch
+        matched["/".join(map("".join, parts))] = {path for path in paths if accepts(path + "/")}
+    for (one, mine), (other, theirs) in combinations(matched.items(), 2):
+        assert overlap(one, other) == bool(mine & theirs), (one, other)
+
+
+def test_a_pathological_glob_ends():
+    assert not overlap("*a" * 100 + ".x", "a*" * 100 + ".y")
+    assert overlap("{a,b}" * 40 + ".x", "*.x")
