@@ -26,6 +26,6 @@ def get_weather(city: str) -> str:
 
 if __name__ == "__main__":
     result = agent.run_sync("What is the weather in Oslo?")
-    usage = result.usage() if callable(result.usage) else result.usage
+    usage = result.usage
     print(result.output)
     print(f"{usage.requests} model calls, {usage.input_tokens} tokens in, {usage.output_tokens} out")

@@ -1,0 +1,61 @@
+"""Shows a program's own output on our stdout or stderr: as it wrote it, less secrets and control codes."""
+
+import codecs
+import os
+import re
+from typing import TextIO
+
+from agenteye.engine.redact import Redactor, visible, without_styles
+
+MAX_HELD_CHARS = 1 << 16
+_LAYOUT = re.compile(r"([\n\t])")
+_RETURNS = re.compile(r"\r+\n?")
+_KEY_END = re.compile(r"-----END .*\n")
+
+
+class Echo:
+    """Whole lines go out at once. The rest waits for `flush`, so that a secret is not cut in two."""
+
+    def __init__(self, stream: TextIO, redactor: Redactor) -> None:
+        self._stream, self._redactor = stream, redactor
+        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        self._held = ""
+        # Nobody reads the stream any more.
+        self.broken = False
+
+    def write(self, data: bytes) -> None:
+        self._held += self._decode(data)
+        whole = self._held.rfind("\n") + 1
+        if (key := self._open_key()) is not None:
+            whole = self._held.rfind("\n", 0, key) + 1
+        if len(self._held) - whole > MAX_HELD_CHARS:
+            whole = self._held.rfind(" ", whole) + 1 or len(self._held)
+        self._show(whole)
+
+    def flush(self, final: bool = False) -> None:
+        """The program has paused, perhaps at a prompt."""
+        self._held += self._decode(b"", final)
+        if final or self._open_key() is None:
+            self._show(len(self._held))
+
+    def _open_key(self) -> int | None:
+        """Where a private key starts whose last line is yet to come."""
+        start = self._held.rfind("-----BEGIN ")
+        is_open = (
+            start >= 0 and "PRIVATE KEY" in self._held[start : start + 60] and not _KEY_END.search(self._held, start)
+        )
+        return start if is_open else None
+
+    def _show(self, count: int) -> None:
+        text, self._held = self._held[:count], self._held[count:]
+        if text and not self.broken:
+            parts = _LAYOUT.split(_RETURNS.sub("\n", self._redactor.redact(without_styles(text))))
+            parts[::2] = map(visible, parts[::2])
+            try:
+                self._stream.write("".join(parts))
+                self._stream.flush()
+            except OSError:
+                self.broken = True
+                # Or our last flush would fail too, and hide the program's status.
+                with open(os.devnull, "wb") as nowhere:
+                    os.dup2(nowhere.fileno(), self._stream.fileno())

@@ -1,0 +1,134 @@
+"""A program as a set of sources, from its start until nothing of it is left."""
+
+import os
+import shlex
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from typing import Self
+
+from agenteye.cli.child.echo import Echo
+from agenteye.cli.child.environment import FILE_VARIABLE, environment_for, own_endpoint
+from agenteye.cli.child.feeds import EventFile, copy_pipe
+from agenteye.cli.child.process import Process
+from agenteye.engine.redact import Redactor
+from agenteye.engine.sources.otlp import OtlpSource
+from agenteye.engine.sources.spool import SpoolSource
+
+# What the program leaves running gets this long to finish writing, and as long again after SIGTERM.
+_LINGER_S = 1.0
+_ENDING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
+_OTHER_SIGNALS = ("SIGUSR1", "SIGUSR2")
+
+
+class Program:
+    """Leaving its `with` block ends the program, if it is still running."""
+
+    def __init__(self, command: list[str], redactor: Redactor, plain: bool) -> None:
+        self._command, self._redactor, self._plain = command, redactor, plain
+        self._events, self._stdout, self._stderr = map(SpoolSource, ("events", "stdout", "stderr"))
+        self.sources = [self._events, self._stdout, self._stderr]
+        self._receiver = None
+        if not own_endpoint(os.environ):
+            self._receiver = OtlpSource("127.0.0.1:0")
+            self.sources.append(self._receiver)
+        self.status: int | None = None
+        # Set when a signal that was meant to end us has ended the program.
+        self.leave = threading.Event()
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
+        self._process: Process | None = None
+        self._early_signals: list[int] = []
+        self._told_to_end = False
+        self._over = threading.Event()
+        self._minder: threading.Thread | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._process and self._minder:
+            try:
+                self._process.end()
+            finally:
+                self._process.kill()  # if the user could not wait
+                self._minder.join()
+                self._process.release()
+        if self._folder:
+            self._folder.cleanup()
+
+    def start(self) -> None:
+        self._take_signals()
+        path = self._event_path()
+        events = EventFile(path, self._events)
+        endpoint = self._receiver.endpoint if self._receiver else None
+        # The screen needs the keyboard for itself.
+        share_stdin = self._plain or not os.isatty(0)
+        process = self._process = Process(self._command, environment_for(os.environ, path, endpoint), share_stdin)
+        out, err = (Echo(stream, self._redactor) if self._plain else None for stream in (sys.stdout, sys.stderr))
+        pipes = [
+            _thread(lambda: copy_pipe(process.stdout, self._stdout, out, self._over)),
+            _thread(lambda: copy_pipe(process.stderr, self._stderr, err, self._over)),
+        ]
+        follower = _thread(lambda: events.follow(self._over))
+        self._minder = _thread(lambda: self._mind(process, pipes, follower))
+        for number in self._early_signals:
+            process.send(number)
+
+    def pass_on(self, number: int) -> None:
+        ends_us = signal.Signals(number).name in _ENDING_SIGNALS
+        self._told_to_end |= ends_us
+        if self._process is None:
+            self._early_signals.append(number)
+        elif self.status is None:
+            self._process.send(number)
+        if ends_us and self._over.is_set():
+            self.leave.set()
+
+    def notice(self) -> str:
+        name = self._redactor.line(shlex.join([os.path.basename(self._command[0]), *self._command[1:]]), 40)
+        return f"running {name}" if self.status is None else f"{name} exited with status {self.status}; q to leave"
+
+    def _take_signals(self) -> None:
+        """One that we were told to ignore, as by nohup, the program inherits as ignored."""
+        for name in (*_ENDING_SIGNALS, *_OTHER_SIGNALS):
+            if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+                signal.signal(getattr(signal, name), lambda number, _: self.pass_on(number))
+        if self._plain and hasattr(signal, "SIGTSTP"):
+            signal.signal(signal.SIGTSTP, lambda *_: self._suspend())
+
+    def _suspend(self) -> None:
+        """Ctrl-Z reaches only us, and SIGTSTP does nothing to a group with no shell of its own."""
+        self.pass_on(signal.SIGSTOP)
+        os.kill(os.getpid(), signal.SIGSTOP)
+        self.pass_on(signal.SIGCONT)
+
+    def _event_path(self) -> str:
+        if chosen := os.environ.get(FILE_VARIABLE):
+            return os.path.abspath(os.path.expanduser(chosen))
+        self._folder = tempfile.TemporaryDirectory(prefix="agenteye-run-", ignore_cleanup_errors=True)
+        path = os.path.join(self._folder.name, "events.jsonl")
+        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+        return path
+
+    def _mind(self, process: Process, pipes: list[threading.Thread], follower: threading.Thread) -> None:
+        try:
+            self.status = process.wait()
+            for pipe in pipes:
+                pipe.join(_LINGER_S / len(pipes))
+            process.end(_LINGER_S)
+        finally:
+            self._over.set()
+            for thread in (*pipes, follower):
+                thread.join(_LINGER_S if sys.platform == "win32" else None)
+            for source in self.sources:
+                source.finish()
+            if self._told_to_end:
+                self.leave.set()
+
+
+def _thread(work: Callable[[], None]) -> threading.Thread:
+    thread = threading.Thread(target=work, name="program", daemon=True)
+    thread.start()
+    return thread

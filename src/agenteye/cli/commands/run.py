@@ -1,0 +1,44 @@
+"""`agenteye run`."""
+
+import argparse
+import os
+import sys
+
+from agenteye.cli.live import add_live_options, watch_sources
+from agenteye.cli.options import complain, config_from
+from agenteye.engine.errors import UsageError
+
+SUMMARY = "start a program, watch it, and exit with its status"
+EXAMPLES = """\
+  agenteye run -- python my_agent.py
+  agenteye run --plain --record run.jsonl -- node agent.js    for CI: no screen, and a recording
+"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_live_options(parser)
+    parser.add_argument("program", nargs=argparse.REMAINDER, metavar="-- COMMAND...", help="a program and arguments")
+
+
+def run(options: argparse.Namespace) -> int:
+    from agenteye.cli.child.environment import own_endpoint
+    from agenteye.cli.child.program import Program
+    from agenteye.engine.redact import Redactor
+
+    command = options.program[1:] if options.program[:1] == ["--"] else options.program
+    if not command or not command[0]:
+        raise UsageError("name a program to run, as in: agenteye run -- python my_agent.py")
+    config = config_from(options)
+    plain = options.plain or not sys.stdout.isatty() or os.environ.get("TERM") == "dumb"
+    if variable := own_endpoint(os.environ):
+        complain(f"{variable} is set, so the program's OpenTelemetry spans go there")
+    with Program(command, Redactor(config.redact), plain) as program:
+        own_status = watch_sources(
+            options,
+            config,
+            list(program.sources),
+            until_ended=plain,
+            on_started=program.start,
+            on_signal=program.pass_on,
+        )
+    return program.status or own_status
