@@ -11,7 +11,10 @@ from agenteye.engine.profile.tree import Node
 
 # Caches work in blocks and at break points, so a little is often sent again.
 FEWEST_TOKENS, LOST_SHARE = 1024, 0.25
+# The misses of one cause must add up to this many dollars, or this share of the run's.
+WORTH_USD, WORTH_SHARE = 0.05, 0.005
 SHORT_LIFE_SECONDS, LONG_LIFE_SECONDS = 300, 3600
+_SHOWN_CAUSES = ("idle", "model_switch")
 _CAUSES = {
     "idle": (
         "the cache had expired",
@@ -23,7 +26,12 @@ _CAUSES = {
     ),
     "prefix_changed": (
         "neither a pause nor another model explains it, so the prefix probably changed or was evicted",
-        "Keep the system prompt, the tool list and earlier messages exactly the same; put whatever varies last.",
+        "Keep the system prompt, the tool list and earlier messages exactly the same, put whatever varies last, and"
+        " send a cache key where the provider takes one.",
+    ),
+    "unknown": (
+        "the log's times cannot tell whether the cache had expired",
+        "Avoid long pauses in a large conversation, and keep its system prompt and tool list the same.",
     ),
 }
 
@@ -44,7 +52,10 @@ def find(case: Case) -> list[Finding]:
         for miss in _misses(case, calls):
             by_cause.setdefault(miss.cause, []).append(miss)
     findings = [_finding(case, cause, misses) for cause, misses in by_cause.items()]
-    return findings or [absent("cache_miss", "No cached prefix was paid for again.")]
+    least = min(WORTH_USD, WORTH_SHARE * case.run.root.cost)
+    worthwhile = [finding for finding in findings if finding.saving.usd is None or finding.saving.usd >= least]
+    reason = "What was paid for again is too little to matter." if findings else "No cached prefix was paid for again."
+    return worthwhile or [absent("cache_miss", reason)]
 
 
 def _misses(case: Case, calls: list[Node]) -> Iterator[_Miss]:
@@ -59,7 +70,8 @@ def _misses(case: Case, calls: list[Node]) -> Iterator[_Miss]:
         if before and before.span.usage:
             if call.span.model != before.span.model and 2 * usage.prompt < prompt_of(before):
                 continue  # a side call, such as for a title
-            if call.start >= before.end - SLACK_SECONDS and (miss := _miss(case, before, call, usage, life)):
+            in_turn = not case.timed or call.start >= before.end - SLACK_SECONDS
+            if in_turn and (miss := _miss(case, before, call, usage, life)):
                 yield miss
         if usage.cache_write:
             life = LONG_LIFE_SECONDS if usage.cache_write_1h else SHORT_LIFE_SECONDS
@@ -81,9 +93,9 @@ def _miss(case: Case, before: Node, call: Node, usage: Usage, life: int) -> _Mis
         idle = max((span.start or span.at or 0) - (earlier.at or 0), life)
         cause, detail = "idle", f"after {units.age(idle)} idle, with a life of {life // 60} minutes"
     else:
-        cause, detail = "prefix_changed", f"{lost:,} of {cached:,} tokens"
+        cause, detail = "prefix_changed" if idle > 0 else "unknown", f"{lost:,} of {cached:,} tokens"
     # A shorter prompt is another conversation, or one that was cut. Clients do drop old reasoning between turns.
-    if usage.prompt < earlier.usage.prompt * (1 if cause == "prefix_changed" else 0.8):
+    if usage.prompt < earlier.usage.prompt * (0.8 if cause in _SHOWN_CAUSES else 1):
         return None
     rates = case.prices.rates(span.model, span.at or 0, usage.prompt)
     paid = case.charge(call, usage.cache_read, cached)
@@ -104,7 +116,7 @@ def _finding(case: Case, cause: str, misses: list[_Miss]) -> Finding:
         nodes=calls,
         subject=cause,
         share=min((extra or 0) / case.run.root.cost, 1.0) if case.width == "cost" and extra else case.share(calls),
-        confidence=confidence(INFERRED if cause == "prefix_changed" else MEASURED, lost_share, LOST_SHARE, calls),
+        confidence=confidence(MEASURED if cause in _SHOWN_CAUSES else INFERRED, lost_share, LOST_SHARE, calls),
         reason=f"{units.plural(len(calls), 'call')} paid again for {tokens:,} cached tokens, {price}:"
         f" {why} ({details}).",
         evidence={
@@ -116,6 +128,6 @@ def _finding(case: Case, cause: str, misses: list[_Miss]) -> Finding:
         },
         fix=fix,
         expect="Each prompt reads the one before it from the cache.",
-        effort="M" if cause == "prefix_changed" else "S",
+        effort="S" if cause in _SHOWN_CAUSES else "M",
         saving=Saving(None, 0, extra),
     )

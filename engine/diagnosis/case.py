@@ -7,7 +7,7 @@ from agenteye.engine.ingest.payloads import Payload, Payloads
 from agenteye.engine.ledger.prices import Prices
 from agenteye.engine.model import PICO
 from agenteye.engine.profile.tree import Node, Run, Width, own_cost
-from agenteye.engine.profile.widths import amount, is_timed, usable_width
+from agenteye.engine.profile.widths import TRACE_FORMATS, amount, is_timed, usable_width
 from agenteye.engine.state.tasks import prompt_size
 
 # Spans that overlap by less than this are in sequence: clocks are read a moment apart.
@@ -16,6 +16,7 @@ CHARS_PER_TOKEN = 4
 # Payloads are read again this many at a time, or fewer if they are long.
 MAX_PAYLOADS, MAX_PAYLOAD_CHARS = 2000, 16_000_000
 _MAX_TERMS = 6
+_REMARK_SECONDS = 0.05
 
 
 class Case:
@@ -24,6 +25,18 @@ class Case:
         self.width, self.fallback = usable_width(run, wanted)
         self.timed = is_timed(run)
         self.nodes = list(run.root.walk())
+        # What a pattern had to leave out.
+        self.notes: list[str] = []
+
+    def is_chat(self, parent: Node) -> bool:
+        """Whether its children are a client's loop: a reply, the tools that it asked for, the next reply."""
+        return parent.span.kind == "turn" or self.run.task.format not in TRACE_FORMATS
+
+    @cached_property
+    def quick_reply_seconds(self) -> float:
+        """The lower quartile of the model calls: what a round trip takes when there is little to write."""
+        seconds = sorted(node.seconds for node in self.nodes if node.span.kind == "model" and not node.estimated)
+        return seconds[len(seconds) // 4] if seconds else 0.0
 
     @cached_property
     def parents(self) -> dict[Node, Node]:
@@ -40,7 +53,7 @@ class Case:
                 inside_tools.update(node.children)
             if node not in inside_tools and (span.kind in ("model", "tool") or span.compaction):
                 by_task.setdefault(span.task, []).append(node)
-        return [sorted(calls, key=lambda node: node.start) for calls in by_task.values()]
+        return [sorted(calls, key=lambda node: node.start) if self.timed else calls for calls in by_task.values()]
 
     def ancestors(self, node: Node) -> Iterator[Node]:
         while node in self.parents:
@@ -101,7 +114,17 @@ class Case:
     def resending(self, call: Node) -> float | None:
         """What a call paid for a prompt that an earlier call had already sent, and perhaps cached."""
         usage = call.span.usage
-        return usage and self.charge(call, 0, usage.cache_read or usage.prompt)
+        return None if usage is None else self.charge(call, 0, usage.cache_read or usage.prompt)
+
+
+def is_remark(node: Node) -> bool:
+    """A step that takes no time and has nothing in it, such as a framework's own bookkeeping."""
+    span = node.span
+    return (
+        span.kind == "step"
+        and node.seconds < _REMARK_SECONDS
+        and not (node.children or span.summary or span.compaction)
+    )
 
 
 def prompt_of(node: Node) -> int:

@@ -1,5 +1,7 @@
 """Cliff: the run ends in a call that never answered, or in a failure that nothing recovered from."""
 
+import re
+
 from agenteye.engine.diagnosis.case import SLACK_SECONDS, Case
 from agenteye.engine.diagnosis.finding import INFERRED, MEASURED, Finding, Saving, absent, called, confidence
 from agenteye.engine.profile.tree import Node, Width
@@ -7,6 +9,7 @@ from agenteye.engine.profile.widths import amount
 
 SOFT_SHARE = 0.05
 _USER_GATES = ("question", "approval", "likely")
+_BROKEN_OFF = re.compile(r"(?i)(?:interrupted|aborted|cancell?ed) by (?:the )?user")
 
 
 def find(case: Case) -> list[Finding]:
@@ -33,7 +36,7 @@ def _ended_well(node: Node) -> bool:
 
 def _unanswered(case: Case, calls: list[Node]) -> Node | None:
     """The last open call that its agent, and those above it, never got past."""
-    last_model = {node.span.task: node.start for node in calls if node.span.kind == "model"}
+    last_model = {node.span.task: node.start for node in calls if node.span.kind == "model" and not node.estimated}
     open_calls = [node for node in calls if node.estimated]
     for node in reversed(open_calls[-100:]):
         above = list(case.ancestors(node))
@@ -73,7 +76,7 @@ def _last_failures(case: Case, calls: list[Node]) -> list[Node]:
     """The failure that the run ends in, with its earlier attempts."""
     root = case.run.root
     ended = sorted((node for node in calls if not node.estimated), key=lambda node: node.end)
-    if root.span.status == "cancelled":
+    if root.span.status == "cancelled" or (ended and _BROKEN_OFF.search(ended[-1].span.result or "")):
         return []
     ending = ended[-1:]
     if root.span.status == "error":  # a last word from the model, such as an apology, is no recovery
@@ -111,7 +114,8 @@ def _soft(case: Case, failures: list[Node]) -> Finding:
         width, whole = "time", case.run.root.seconds
         tail = last.end - max((child.end for child in last.children), default=last.start)
         share, saving = tail / whole if whole else 0.0, Saving(tail)
-        arithmetic = f"{amount(tail, width)} after its last call, of {amount(whole, width)} ({share:.1%})"
+        after = " after its last call," if last.children else ""
+        arithmetic = f"{amount(tail, width)}{after} of {amount(whole, width)} ({share:.1%})"
     error = last.span.result or (case.run.task.detail if case.run.root.span.failed else None)
     name = "the last turn" if last.span.kind == "turn" else last.name
     attempts = f" {len(failures)} times" if len(failures) > 1 else ""
@@ -130,7 +134,7 @@ def _soft(case: Case, failures: list[Node]) -> Finding:
         reason=f"Soft: {what} and nothing recovered: {arithmetic}, {SOFT_SHARE:.0%} or more.",
         evidence={"kind": "soft", "error": error, "attempts": len(failures)},
         fix=f"Remove the cause of the failure in {name}, or give the agent another way on when it fails.",
-        expect=f"{name} succeeds, or other work follows its failure and the run ends well.",
+        expect=f"Either {name} succeeds, or other work follows its failure and the run ends well.",
         effort="M",
         saving=saving,
     )

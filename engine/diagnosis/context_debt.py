@@ -7,14 +7,14 @@ from typing import NamedTuple
 from agenteye.engine import units
 from agenteye.engine.diagnosis.case import CHARS_PER_TOKEN, SLACK_SECONDS, Case, prompt_of, result_size
 from agenteye.engine.diagnosis.finding import INFERRED, READ, Finding, Saving, absent, called, confidence, total
-from agenteye.engine.diagnosis.references import Part, parts_of, unreferenced_share
+from agenteye.engine.diagnosis.references import FEWEST_PARTS, Part, parts_of, unreferenced_share
 from agenteye.engine.diagnosis.words import text_in, words_in
 from agenteye.engine.profile.tree import Node
 
 FEWEST_PROMPTS = 3
 # A result is large from the first figure if it is that share of the prompt, and from the last in any prompt.
 LARGE_TOKENS, LARGE_SHARE, ALWAYS_LARGE_TOKENS = 2000, 0.2, 8000
-UNREFERENCED_SHARE = 0.75
+UNREFERENCED_SHARE = 0.7
 # Of one agent's large results, only the largest are followed and only so many of those read again.
 MAX_FOLLOWED, MAX_READ = 200, 20
 
@@ -34,7 +34,7 @@ def find(case: Case) -> list[Finding]:
     for calls in case.conversations:
         large = (index for index, node in enumerate(calls) if _could_be_large(node))
         followed = nlargest(MAX_FOLLOWED, large, key=lambda index: result_size(calls[index]))
-        loads = [load for index in followed if (load := _follow(calls, index))]
+        loads = [load for index in followed if (load := _follow(calls, index, case.timed))]
         loads = nlargest(MAX_READ, loads, key=lambda load: load.tokens * len(load.carriers))
         findings += [_judge(case, calls, *judged) for judged in _with_shares(case, calls, loads)]
     if reported := [finding for finding in findings if finding.verdict != "not_detected"]:
@@ -47,7 +47,7 @@ def _could_be_large(node: Node) -> bool:
     return node.span.kind == "tool" and result_size(node) >= LARGE_TOKENS * (1 if node.span.result_tokens else 0.5)
 
 
-def _follow(calls: list[Node], index: int) -> _Load | None:
+def _follow(calls: list[Node], index: int, timed: bool) -> _Load | None:
     """The prompts that hold a result: from the one that grew by it, until one shrinks or the agent compacts."""
     tool = calls[index]
     asked = next((at for at in range(index - 1, -1, -1) if prompt_of(calls[at])), None)
@@ -59,15 +59,14 @@ def _follow(calls: list[Node], index: int) -> _Load | None:
         if end == len(calls) or calls[end].span.compaction:
             break
         call, size = calls[end], prompt_of(calls[end])
-        if not size or call.start < tool.end - SLACK_SECONDS:
+        if not size or (timed and call.start < tool.end - SLACK_SECONDS):
             continue
         last = carriers[-1] if carriers else None if asked is None else calls[asked]
         floor = max(before + tokens / 2, prompt_of(carriers[-1]) - tokens * 0.8 if carriers else tokens * 0.8)
         if size < floor:
             if last and call.span.model != last.span.model:  # a side call, such as for a title
                 continue
-            if not carriers or size < before + tokens:
-                break
+            break
         if not carriers and asked is not None and tool.span.result_tokens is None:
             tokens = _measured(tool, calls[asked], calls[asked + 1 : end], size - before)
         carriers.append(call)
@@ -100,12 +99,12 @@ def _with_shares(case: Case, calls: list[Node], loads: list[_Load]) -> Iterator[
             text_in(payload.input) if node.span.kind == "tool" else "\n".join(map(text_in, payload.outputs))
         )
         for number, load in enumerate(loads):
-            if said and at in load.stretch and node.start >= load.carriers[0].start:
+            if said and at in load.stretch and (node.start >= load.carriers[0].start or not case.timed):
                 used[number] |= said & marks[number]
                 heard[number] = True
     for load, its_parts, words, spoke in zip(loads, parts, used, heard, strict=True):
-        whole = sum(part.chars for part in its_parts) >= load.tokens / 2
-        yield load, unreferenced_share(its_parts, words) if whole and spoke else None
+        enough = len(its_parts) >= FEWEST_PARTS or sum(part.chars for part in its_parts) >= load.tokens / 2
+        yield load, unreferenced_share(its_parts, words) if enough and spoke else None
 
 
 def _judge(case: Case, calls: list[Node], load: _Load, unused: float | None) -> Finding:

@@ -46,7 +46,7 @@ def diagnose(run: Run, payloads: Payloads, prices: Prices, width: Width = "time"
         run,
         case.width,
         case.timed,
-        ([case.fallback] if case.fallback else []) + caveats(run, case.width),
+        ([case.fallback] if case.fallback else []) + caveats(run, case.width) + case.notes,
         narrate(case, ending[0]),
         [node for node in widest if node.self_value(case.width) > 1e-9],
         findings,

@@ -33,6 +33,7 @@ _WRITERS = _set(
     "write edit replace patch create delete remove update set save store put post send insert add append move rename"
     " copy upload mkdir book cancel submit publish pay charge refund apply reserve download"
 )
+_CHANGING_METHODS = _set("post put patch delete")
 _CHECKERS = _set("run test tests lint check verify validate")
 _READING_PROGRAMS = _set(
     "cat head tail ls find grep egrep rg wc sort uniq cut tr nl tree stat file du df pwd which echo jq diff sed awk"
@@ -80,7 +81,10 @@ def effects_of(span: Span, arguments: Any) -> Effects:
     )
     if claimed := (*(span.writes or ()), *(span.paths or ())):
         return Effects(paths, claimed)
-    if any(_SQL_CHANGE.match(str(leaf)) or (key == "method" and str(leaf).upper() != "GET") for key, leaf in values):
+    if any(
+        _SQL_CHANGE.match(str(leaf)) or (key == "method" and str(leaf).lower() in _CHANGING_METHODS)
+        for key, leaf in values
+    ):
         return Effects(writes=(EVERYTHING,))
     things = tuple(f"@{part.removesuffix('s')}" for part in parts if part not in _READERS and part not in _WRITERS)
     named = tuple(f"@{re.sub(r'[^a-z0-9]', '', str(leaf).lower())}" for _, leaf in values[:20])

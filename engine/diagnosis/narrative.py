@@ -18,7 +18,9 @@ def _work(case: Case) -> str:
     kinds = Counter(node.span.kind for node in case.nodes[1:])
     tools = Counter(node.name for node in case.nodes if node.span.kind == "tool")
     names = listed([f"{name} ×{count}" if count > 1 else name for name, count in tools.most_common()])
-    made = [units.plural(root.calls, "model call"), units.plural(kinds["tool"], "tool call")]
+    spans = (node.span for node in case.nodes if node.span.kind == "model" or node.span.usage)
+    calls = sum(1 if span.count is None else span.count for span in spans)
+    made = [units.plural(calls, "model call"), units.plural(kinds["tool"], "tool call")]
     turns = sum(child.span.kind == "turn" for child in root.children)
     return (
         f"{root.name} made {listed(made)}{f' ({names})' if tools else ''}"

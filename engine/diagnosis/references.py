@@ -9,7 +9,7 @@ from agenteye.engine.records.previews import text_of, unwrapped
 
 # Text is compared in at most this many stretches of lines.
 MAX_STRETCHES = 100
-_FEWEST_RECORDS = 8
+FEWEST_PARTS = 8
 _STRETCH_CHARS = 400
 _MAX_NESTING = 5
 
@@ -55,7 +55,7 @@ def _records(value: Any) -> list[Any]:
             break
         items = list(value.values()) if isinstance(value, dict) else value
         sizes = [len(text_of(item)) for item in items]
-        if 2 * max(sizes) <= sum(sizes) and (len(items) >= _FEWEST_RECORDS or isinstance(value, list)):
+        if 2 * max(sizes) <= sum(sizes) and (len(items) >= FEWEST_PARTS or isinstance(value, list)):
             return [{"key": key, "value": item} for key, item in value.items()] if isinstance(value, dict) else items
         value = items[sizes.index(max(sizes))]
     return []
@@ -63,7 +63,7 @@ def _records(value: Any) -> list[Any]:
 
 def _stretches(text: str) -> list[str]:
     lines = [line for line in text.split("\n") if line.strip()]
-    if len(lines) < _FEWEST_RECORDS:
+    if len(lines) < FEWEST_PARTS:
         lines = [text[at : at + _STRETCH_CHARS] for at in range(0, len(text), _STRETCH_CHARS)]
     step = max(-(-len(lines) // MAX_STRETCHES), 1)
     return ["\n".join(lines[at : at + step]) for at in range(0, len(lines), step)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agenteye.engine.diagnosis.case import SLACK_SECONDS, Case, prompt_of, unexplained_growth
+from agenteye.engine.diagnosis.case import SLACK_SECONDS, Case, is_remark, prompt_of, unexplained_growth
 from agenteye.engine.diagnosis.finding import MEASURED, Finding, Saving, absent, confidence, listed, total
 from agenteye.engine.profile.tree import Node
 
@@ -13,7 +13,8 @@ _KEPT_SHARE = 0.25
 
 
 def find(case: Case) -> list[Finding]:
-    rows = [(parent, row) for parent in case.nodes if parent.children for row in _rows(parent)]
+    parents = (node for node in case.nodes if len(node.children) >= FEWEST_CALLS)
+    rows = [(parent, row) for parent in parents for row in _rows(parent, case.is_chat(parent))]
     wide = [(parent, row) for parent, row in rows if round(case.share(row), 6) >= WATCH_SHARE]
     if wide:
         return [_finding(case, parent, row) for parent, row in wide]
@@ -26,19 +27,15 @@ def find(case: Case) -> list[Finding]:
     return [finding]
 
 
-def _rows(parent: Node) -> Iterator[list[Node]]:
-    children = parent.children
-    # A chat client calls again only with a tool's result or a prompt. Where it seems not to, the log has gaps.
-    client = parent.span.kind == "turn"
-    if client and not any(child.span.kind == "tool" for child in children):
-        return
+def _rows(parent: Node, chat: bool) -> Iterator[list[Node]]:
     row: list[Node] = []
-    for child in children:
-        if _is_remark(child):
+    for child in parent.children:
+        if is_remark(child):
             continue
-        follows = not row or (
-            child.start >= row[-1].end - SLACK_SECONDS and not (client and unexplained_growth(row[-1], child))
-        )
+        follows = not row or child.start >= row[-1].end - SLACK_SECONDS
+        # In a chat, a reply without words asked for a tool, and so did one after which the prompt leaps.
+        if chat and row and (not row[-1].span.result_chars or unexplained_growth(row[-1], child)):
+            follows = False
         if not (follows and _is_plain_call(child)):
             if len(row) >= FEWEST_CALLS:
                 yield row
@@ -47,11 +44,6 @@ def _rows(parent: Node) -> Iterator[list[Node]]:
             row.append(child)
     if len(row) >= FEWEST_CALLS:
         yield row
-
-
-def _is_remark(node: Node) -> bool:
-    """A step with nothing in it, such as a framework's own bookkeeping."""
-    return node.span.kind == "step" and not node.children and not node.span.compaction
 
 
 def _is_plain_call(node: Node) -> bool:

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from agenteye.engine import units
-from agenteye.engine.diagnosis.case import SLACK_SECONDS, Case, prompt_of, unexplained_growth
+from agenteye.engine.diagnosis.case import SLACK_SECONDS, Case, is_remark, prompt_of, unexplained_growth
 from agenteye.engine.diagnosis.dependence import Call, obstacle
 from agenteye.engine.diagnosis.effects import keeps_its_place
 from agenteye.engine.diagnosis.finding import (
@@ -25,8 +25,10 @@ from agenteye.engine.profile.tree import Node
 from agenteye.engine.profile.widths import amount, milliseconds
 
 FEWEST_CALLS = 3
-# A call is compared with this many before it, so a longer staircase is reported in parts.
-MAX_STEPS = 32
+# A call is compared with this many before it, so a longer staircase is known to run in batches of this size.
+BATCH = 32
+# Of a run with more tool calls in sequence than this, the latest are compared.
+MAX_COMPARED = 5000
 MAX_OPPORTUNITIES = 10
 # With no round trip to save, the time saved must reach one of these.
 _WORTH_SHARE, _WORTH_SECONDS = 0.01, 1.0
@@ -39,8 +41,9 @@ class _Step(NamedTuple):
 
 
 def find(case: Case) -> tuple[list[Finding], list[Opportunity]]:
-    rows = [row for parent in case.nodes if len(parent.children) > 1 for row in _rows(parent) if len(row) > 1]
-    calls = (Call(*pair) for pair in case.payloads(step.tool for row in rows for step in row))
+    parents = (node for node in case.nodes if len(node.children) > 1)
+    rows = _latest(case, [row for parent in parents for row in _rows(parent, case.is_chat(parent)) if len(row) > 1])
+    calls = _calls(case, [step for row in rows for step in row])
     findings: list[Finding] = []
     pairs: list[Opportunity] = []
     broken: list[tuple[list[_Step], str]] = []
@@ -54,19 +57,38 @@ def find(case: Case) -> tuple[list[Finding], list[Opportunity]]:
     return findings or [_not_found(case, broken)], best
 
 
-def _rows(parent: Node) -> Iterator[list[_Step]]:
+def _latest(case: Case, rows: list[list[_Step]]) -> list[list[_Step]]:
+    if sum(map(len, rows)) <= MAX_COMPARED:
+        return rows
+    case.notes.append(f"Only the latest {MAX_COMPARED:,} tool calls in sequence were searched for a staircase.")
+    kept, room = [], MAX_COMPARED
+    for row in reversed(rows):
+        if room > 0:
+            kept.append(row[-room:])
+            room -= len(row)
+    return kept[::-1]
+
+
+def _calls(case: Case, steps: list[_Step]) -> Iterator[Call]:
+    preamble = ""
+    for node, payload in case.payloads(node for step in steps for node in (*step.trips[-1:], step.tool)):
+        if node.span.kind == "model":
+            preamble = payload.output_text
+        else:
+            yield Call(node, payload, preamble)
+            preamble = ""
+
+
+def _rows(parent: Node, chat: bool) -> Iterator[list[_Step]]:
     """Tool calls in strict sequence. Those that overlap, or that a streamed reply asked for at once, are together."""
-    children = [
-        child for child in parent.children if child.children or child.span.kind != "step" or child.span.compaction
-    ]
-    client = parent.span.kind == "turn"
-    together = _together(children, client)
+    children = [child for child in parent.children if not is_remark(child)]
+    together = _together(children, chat)
     row: list[_Step] = []
     trips: list[Node] = []
     asker: Node | None = None
     for child in children:
         if child.span.kind == "model" and not child.span.compaction:
-            if client and row and asker and not trips and unexplained_growth(asker, child, [row[-1].tool]):
+            if chat and row and asker and not trips and unexplained_growth(asker, child, [row[-1].tool]):
                 yield row
                 row = []
             trips.append(asker := child)
@@ -80,7 +102,7 @@ def _rows(parent: Node) -> Iterator[list[_Step]]:
     yield row
 
 
-def _together(children: list[Node], client: bool) -> set[Node]:
+def _together(children: list[Node], chat: bool) -> set[Node]:
     found: set[Node] = set()
     reply: Node | None = None
     last: Node | None = None
@@ -91,7 +113,7 @@ def _together(children: list[Node], client: bool) -> set[Node]:
         elif child.span.kind == "tool":
             if furthest and child.start < furthest.end - SLACK_SECONDS:
                 found.update((furthest, child))
-            if last and (child.start == last.start or (client and reply and last.start < reply.end)):
+            if last and (child.start == last.start or (chat and reply and last.start < reply.end)):
                 found.update((last, child))
             last = child
             furthest = child if furthest is None or child.end >= furthest.end else furthest
@@ -107,20 +129,23 @@ def _is_movable(node: Node) -> bool:
 
 def _split(row: list[_Step], calls: Iterator[Call]) -> tuple[list[list[_Step]], list[list[_Step]], str | None]:
     """A row's staircases, the independent neighbours outside them, and the first obstacle."""
-    recent: deque[Call] = deque(maxlen=MAX_STEPS)
+    recent: deque[Call] = deque(maxlen=BATCH)
     # For each step, the nearest earlier one that it has to wait for.
     waits_for: list[int] = []
     first_reason = None
+    first_used: dict[int, int] = {}  # by a value's hash
     for index, call in enumerate(calls):
-        waits_for.append(index - MAX_STEPS)
+        waits_for.append(-1)
         asked = False
+        since = {value: first_used.setdefault(hash(value), index) for _, value in call.arguments}
         for back, earlier in zip(range(index - 1, -1, -1), reversed(recent), strict=False):
             asked = asked or bool(row[back + 1].trips)
-            if reason := obstacle(earlier, call, asked):
+            if reason := obstacle(earlier, call, asked, {value for value, at in since.items() if at <= back}):
                 waits_for[index], first_reason = back, first_reason or reason
                 break
         recent.append(call)
-    stairs, pairs = [], []
+    stairs: list[list[_Step]] = []
+    pairs: list[list[_Step]] = []
     start = 0
     while start < len(row):
         end = start + 1
@@ -141,12 +166,16 @@ def _trips(steps: list[_Step]) -> list[Node]:
     return [trip for step in steps[1:] for trip in step.trips]
 
 
+def _side_by_side(steps: list[_Step]) -> float:
+    return sum(max(step.tool.seconds for step in steps[at : at + BATCH]) for at in range(0, len(steps), BATCH))
+
+
 def _saving(case: Case, steps: list[_Step]) -> Saving:
-    """A reply's arguments still have to be written, so a round trip saves no more than the quickest one took."""
-    trips, seconds = _trips(steps), [step.tool.seconds for step in steps]
-    waited = len(trips) * min((trip.seconds for trip in trips), default=0)
+    """The arguments still have to be written, so a round trip saves no more than a quick reply takes."""
+    trips = [trip for index, step in enumerate(steps) if index % BATCH for trip in step.trips]
+    waited = sum(min(trip.seconds, case.quick_reply_seconds) for trip in trips)
     return Saving(
-        sum(seconds) - max(seconds) + waited if case.timed else None,
+        sum(step.tool.seconds for step in steps) - _side_by_side(steps) + waited if case.timed else None,
         total([prompt_of(trip) or None for trip in trips]),
         total([case.resending(trip) for trip in trips]),
     )
@@ -159,9 +188,10 @@ def _is_worthwhile(case: Case, steps: list[_Step]) -> bool:
 
 def _fix(steps: list[_Step]) -> str:
     names = listed([called(step.tool) for step in steps])
+    batches = f", {BATCH} at a time" if len(steps) > BATCH else ""
     if _trips(steps):
-        return f"Have the model ask for {names} in one reply: tell it to batch independent tool calls."
-    return f"Run {names} at the same time."
+        return f"Have the model ask for {names} in one reply{batches}: tell it to batch independent tool calls."
+    return f"Run {names} in parallel{batches}."
 
 
 def _opportunities(case: Case, pairs: list[list[_Step]]) -> Iterator[Opportunity]:
@@ -181,11 +211,11 @@ def _finding(case: Case, steps: list[_Step]) -> Finding:
     tokens = total([None if trip.unmetered else trip.tokens for trip in trips])
     usd = total([trip.cost_usd for trip in trips])
     reason = f"{len(tools)} independent tool calls ran one after another"
-    reason += f": {case.arithmetic(tools, 'time')}." if case.timed else "."
+    reason += f": {case.arithmetic(tools, 'time')}." if case.timed and case.share(tools, "time") >= 0.005 else "."
     if trips:
         figures = [amount(seconds, "time")] * case.timed + [amount(tokens, "tokens"), units.dollars(usd)]
-        reason += f" The {units.plural(len(trips), 'model round trip')} between them took {listed(figures)}."
-    widest = f", about {amount(max(tool.seconds for tool in tools), 'time')} wide" if case.timed else ""
+        reason += f" Between them, {units.plural(len(trips), 'model round trip')} took {listed(figures)}."
+    widest = f", about {amount(_side_by_side(steps), 'time')} wide" if case.timed else ""
     return Finding(
         pattern="staircase",
         verdict="detected",

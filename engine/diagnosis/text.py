@@ -18,12 +18,11 @@ def diagnosis_lines(diagnosis: Diagnosis) -> list[str]:
     sections = [heading, list(_widest(diagnosis)), *map(_finding, reported[:MAX_FINDINGS])]
     if len(reported) > MAX_FINDINGS:
         sections.append([f"And {units.plural(len(reported) - MAX_FINDINGS, 'smaller finding')}; --json has them all"])
-    if not reported:
-        sections.append(["Nothing detected"])
     if pairs := diagnosis.opportunities[:MAX_OPPORTUNITIES]:
         sections.append(["Opportunities", *(f"  {pair.fix} Saves about {_saved(pair.saving)}." for pair in pairs)])
     if absent:
-        sections.append(["Not detected", *(f"  {pattern_name(item.pattern)}: {item.reason}" for item in absent)])
+        verdict = "Not detected" if reported else "Nothing detected"
+        sections.append([verdict, *(f"  {pattern_name(item.pattern)}: {item.reason}" for item in absent)])
     return [line for section in sections if section for line in ("", *section)][1:]
 
 

@@ -57,12 +57,12 @@ def picture_of(chart: Chart) -> Picture:
         bars.append(Bar(x, _TOP - 16, 1, bottom - _TOP + 16, GRID))
         if x + 4 + len(label) * _CELL < WIDTH:
             words.append(Words(x + 4, _TOP - 6, label, FAINT))
-    for frame, left, right, row in layout.boxes:
+    for frame, left, right, row in sorted(layout.boxes, key=lambda box: box.frame.failed):
         x, y, width = MARGIN + left * _INNER, _TOP + row * ROW, (right - left) * _INNER
         text = _label(frame, chart, width - 8)
         inside = Words(x + 4, y + 15, text) if text else None
         fill = look.PALETTE[look.colour_of(frame)][0]
-        gapped = width - 1 if width > 2 else width
+        gapped = width - 1 if width > 2 else 2 if frame.failed else width
         bars.append(Bar(x, y, gapped, ROW - 2, fill, inside, _hover(frame, chart), frame.estimated))
     x, y = MARGIN, bottom + 24
     for fill, meaning in look.PALETTE.values():
@@ -81,12 +81,12 @@ def _fitted(text: str, pixels: float) -> str:
     cells = int(pixels / _CELL)
     if cell_len(text) <= cells:
         return text
-    return set_cell_size(text, cells - 1).rstrip() + "…" if cells > 2 else ""
+    return set_cell_size(text, cells - 1).rstrip() + "…" if cells > 3 else ""
 
 
 def _label(frame: Frame, chart: Chart, pixels: float) -> str:
     label = look.label_of(frame)
-    whole = f"{label}  {look.figure_of(frame, chart)}"
+    whole = f"{label} · {look.figure_of(frame, chart)}"
     if _fitted(whole, pixels) == whole:
         return whole
     return _fitted(label, pixels) or (label[0] if (frame.placeholder or frame.failed) and pixels > 2 else "")

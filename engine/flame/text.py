@@ -47,7 +47,7 @@ def _bars(boxes: list[Box], columns: int, coloured: bool) -> str:
         label = look.label_of(box.frame)
         if coloured:
             shade = _SHADES[look.colour_of(box.frame)][index % 2]
-            text = _cut(label, cells) if cells > 3 else label[0] if label[:1] in "✗?" and label else ""
+            text = _cut(label, cells) if cells > 3 else label[0] if label.startswith(("✗", "?")) else ""
             bar = f"\x1b[38;5;16;48;5;{shade}m{set_cell_size(text, cells)}\x1b[0m"
         else:
             bar = _plain_bar(box.frame, label, cells)

@@ -44,7 +44,7 @@ def lanes_of(stretches: list[Stretch]) -> list[int]:
 
 
 def lay_out(chart: Chart, narrowest: float = 0.0, max_rows: int = 1_000_000) -> Layout:
-    """Frames narrower than the share `narrowest` are left out and take no lane; placeholders always stay."""
+    """Frames narrower than the share `narrowest` are left out and take no lane, unless failed or unverified."""
     frames = [frame for frame, _ in chart.root.walk()]
     unit = chart.root.weight or 1.0
     stretch = (_on_clock if chart.on_clock else _side_by_side)(frames, unit * PLACEHOLDER_SHARE)
@@ -53,7 +53,7 @@ def lay_out(chart: Chart, narrowest: float = 0.0, max_rows: int = 1_000_000) -> 
 
     def shown(frame: Frame) -> bool:
         start, end = stretch[frame]
-        return frame.placeholder or (end > start and end - start >= narrowest * extent)
+        return frame.placeholder or (end > start and (frame.failed or end - start >= narrowest * extent))
 
     below: dict[Frame, list[tuple[Frame, int]]] = {}
     height: dict[Frame, int] = {}

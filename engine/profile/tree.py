@@ -59,6 +59,8 @@ class Node(Struct, gc=False, eq=False):
         """What the children do not cover. Time that several of them share is taken off once."""
         if width != "time":
             return max(self.value(width) - sum(child.value(width) for child in self.children), 0)
+        if not self.children:
+            return self.end - self.start
         covered = merged((child.start, child.end) for child in self.children)
         return max(self.seconds - sum(end - start for start, end in covered), 0.0)
 
@@ -101,9 +103,10 @@ def gather(engine: Engine, task: Task, limit: int = MAX_SPANS) -> Material:
     now = engine.down.get(task.host) or engine.clock()
     quiet = now - task.active_at > engine.config.timing.run_over_minutes * 60
     live = set()
-    for member in () if quiet else members:
+    for member in () if quiet or task.exited else members:
         status = engine.status(member, now)
-        if status.state in ("working", "blocked") or (status.state == "stalled" and status.guess):
+        headless = member.state is None and not member.passive  # its root has yet to arrive
+        if headless or status.state in ("working", "blocked") or (status.state == "stalled" and status.guess):
             live.add(member.id)
     spans = engine.spans.latest_of(keys, limit + 1)
     return Material(members or [task], live, spans[:limit], engine.prices, now + task.clock_skew, len(spans) > limit)
@@ -113,8 +116,8 @@ def build_run(material: Material) -> Run:
     spans = map(decode_span, reversed(material.spans))
     nodes = {span.id: Node(span, []) for span in spans if not span.subagent}
     tasks = {task.id: task for task in material.tasks}
-    root = _link(nodes, tasks, material.tasks[0].id)
-    order = list(root.walk())
+    order = _link(nodes, tasks, material.tasks[0].id)
+    root = order[0]
     for node in reversed(order):
         _measure(node, tasks.get(node.span.task), material)
     _skip_waiting(root, order)
@@ -132,7 +135,9 @@ def merged(intervals: Iterable[Interval]) -> list[Interval]:
     return result
 
 
-def _link(nodes: dict[str, Node], tasks: dict[str, Task], root_task: str) -> Node:
+def _link(nodes: dict[str, Node], tasks: dict[str, Task], root_task: str) -> list[Node]:
+    """Every node, the root first and each parent before its children."""
+    logged = set(nodes)
     heads = _task_nodes(nodes, tasks)
     turns: dict[str, list[Node]] = {}
     for node in nodes.values():
@@ -141,6 +146,10 @@ def _link(nodes: dict[str, Node], tasks: dict[str, Task], root_task: str) -> Nod
     for its_turns in turns.values():
         its_turns.sort(key=_logged_start)
     root = heads[root_task]
+    for task, its_turns in turns.items():
+        # A sub-agent's file may begin with older rows, copied from its parent's.
+        if task != root_task and task in heads and heads[task].span.id not in logged:
+            heads[task].span.start = its_turns[0].span.start
     for node in nodes.values():
         span = node.span
         if node is root:
@@ -152,13 +161,17 @@ def _link(nodes: dict[str, Node], tasks: dict[str, Task], root_task: str) -> Nod
             index = bisect_right(turns[owner], span.start or span.end or 0, key=_logged_start)
             parent = turns[owner][index - 1] if index else None
         (parent or heads.get(owner, root)).children.append(node)
-    reached = {id(node) for node in root.walk()}
-    if len(reached) < len(nodes):  # parents that form a ring: each span is still shown
-        strays = [node for node in nodes.values() if id(node) not in reached]
+    order = [root]
+    for node in order:
+        order += node.children
+    if len(order) < len(nodes):  # parents that form a ring: each span is still shown
+        reached = set(order)
+        strays = [node for node in nodes.values() if node not in reached]
         for node in strays:
             node.children = []
         root.children += strays
-    return root
+        order += strays
+    return order
 
 
 def _logged_start(node: Node) -> float:
@@ -244,15 +257,19 @@ def _skip_waiting(root: Node, nodes: list[Node]) -> None:
         work = merged((node.start, node.end) for node in calls if node.span.gate not in ("question", "approval"))
         waits = _without(merged(waits), work)
     origin = root.start
+    waits = [(max(start, origin), end) for start, end in waits if end > origin]
     starts, skipped = [start for start, _ in waits], [0.0, *accumulate(end - start for start, end in waits)]
 
     def clocked(at: float) -> float:
         index = bisect_right(starts, at)
         unspent = max(waits[index - 1][1] - at, 0) if index else 0
-        return round(at - origin - skipped[index] + unspent, 6)
+        return round((at - origin - skipped[index] + unspent) * 1e6) / 1e6
 
     for node in nodes:
-        node.start, node.end = clocked(node.start), clocked(node.end)
+        if waits:
+            node.start, node.end = clocked(node.start), clocked(node.end)
+        else:
+            node.start, node.end = round((node.start - origin) * 1e6) / 1e6, round((node.end - origin) * 1e6) / 1e6
 
 
 def _without(intervals: list[Interval], holes: list[Interval]) -> list[Interval]:

@@ -3,6 +3,8 @@
 from agenteye.engine import units
 from agenteye.engine.profile.tree import Run, Width
 
+# In these a program measures its own spans, and may call a model in any way it likes. The rest are chats.
+TRACE_FORMATS = ("agenteye", "opentelemetry", "recording")
 # No model answers this quickly: such a call's times were stamped when the log was written, not when it ran.
 _INSTANT_SECONDS = 0.005
 _FEWEST_CALLS = 3
@@ -11,10 +13,15 @@ _FEWEST_CALLS = 3
 def is_timed(run: Run) -> bool:
     if run.root.seconds <= 0:
         return False
-    if run.task.format == "agenteye":  # the writer measured each span itself
+    if run.task.format in TRACE_FORMATS:
         return True
     calls = [node for node in run.root.walk() if node.span.kind in ("model", "tool") and not node.estimated]
     models = [node for node in calls if node.span.kind == "model"]
+    # A chat makes one call at a time. Resuming it can stamp all its earlier replies with the time of resuming.
+    turns = (child for child in run.root.children if child.span.kind == "turn")
+    replies = (node for turn in turns for node in turn.children if node.span.kind == "model")
+    if sum(node.seconds for node in replies) > 2 * run.root.seconds:
+        return False
     return len(calls) < _FEWEST_CALLS or not all(
         2 * sum(node.seconds < _INSTANT_SECONDS for node in group) > len(group) for group in (calls, models or calls)
     )
