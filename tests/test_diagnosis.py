@@ -198,7 +198,8 @@ def test_the_best_independent_pair_is_an_opportunity(tmp_path):
 
 
 def test_round_trips_are_counted_and_priced(tmp_path):
-    found = finding(scan_of(tmp_path, *steps(WEATHER, RATES, ("get_news", {"on": "art"}), trips=True)), "staircase")
+    calls = WEATHER, ("is_open", {"shop": "deli"}, {"open": True}), RATES
+    found = finding(scan_of(tmp_path, *steps(*calls, trips=True)), "staircase")
     evidence = found["evidence"]
     assert (evidence["round_trips"], evidence["round_trip_ms"], evidence["round_trip_tokens"]) == (2, 2000, 2100)
     assert evidence["round_trip_cost_usd"] == pytest.approx(0.006)

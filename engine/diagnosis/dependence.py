@@ -16,7 +16,7 @@ _SETTINGS = frozenset({
     "yield_time_ms", "max_output_tokens",
 })  # fmt: skip
 _FILLER = frozenset({"the", "and", "for", "with", "from", "that", "this", "not", "are", "http", "https", "www", "com"})
-_NOTHING_FOUND = re.compile(r"(?i)\W*(?:no (?:files?|match\w*|results?)\b.*|not found.*|null|none)?\W*")
+_NOTHING_FOUND = re.compile(r"(?i)\W*(?:no (?:files?|match\w*|results?)\b.*|not found.*|null|none)?\W*|\{"\w+":\[\]\}")
 _EXTENSION = re.compile(r"(?<=\w)\.[A-Za-z]{1,4}\b")
 _FILE_NAME = re.compile(r"(?<![\w-])[\w-]{1,100}\.[A-Za-z]{1,4}\b")
 _LEFT_OUT = re.compile(r"(?i)\s*[\[<(].*\b(?:removed|redacted|omitted|truncated|elided|cleared)\b.*[\]>)]\s*")
@@ -33,7 +33,7 @@ class Call:
         span = node.span
         self.cited = words_in(" ".join(_CODE.findall(preamble)))
         self.node, self.effects = node, effects_of(span, payload.input)
-        self.has_arguments = payload.input is not None
+        self.has_text = payload.input is not None or bool(payload.outputs)
         self.unreadable = payload.problem is not None
         arguments = [(key, leaf) for key, leaf in leaves(payload.input) if key not in _SETTINGS]
         self.arguments = [(key, _plain(leaf)) for key, leaf in arguments[:_MAX_VALUES]]
@@ -50,7 +50,7 @@ class Call:
         self.brief = len(text) < _SHORT_RESULT_CHARS
         self.has_result = span.result_chars is not None
         self.withheld = self.brief and bool(_LEFT_OUT.fullmatch(text))
-        self.found_nothing = not span.writes and self.brief and bool(_NOTHING_FOUND.fullmatch(text))
+        self.found_nothing = not span.writes and self.brief and bool(_NOTHING_FOUND.fullmatch(payload.output_text[:_SHORT_RESULT_CHARS]))
         self.values: dict[str, set[str]] = {}
         for key, leaf in results[:_MAX_VALUES]:
             if len(value := _plain(leaf)) < _SHORT_RESULT_CHARS:
@@ -80,7 +80,7 @@ def obstacle(earlier: Call, later: Call, asked_between: bool, known: set[str]) -
     if (
         earlier.unreadable
         or later.unreadable
-        or not (earlier.has_result or earlier.has_arguments or later.has_arguments)
+        or not (earlier.has_text or later.has_text)
     ):
         return f"the arguments of {first} and {second} are not in the log"
     if earlier.withheld or (asked_between and not earlier.has_result):
