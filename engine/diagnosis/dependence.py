@@ -16,7 +16,9 @@ _SETTINGS = frozenset({
     "yield_time_ms", "max_output_tokens",
 })  # fmt: skip
 _FILLER = frozenset({"the", "and", "for", "with", "from", "that", "this", "not", "are", "http", "https", "www", "com"})
-_NOTHING_FOUND = re.compile(r"(?i)\W*(?:no (?:files?|match\w*|results?)\b.*|not found.*|null|none)?\W*|\{"\w+":\[\]\}")
+_NOTHING_FOUND = re.compile(
+    r"(?i)\W*(?:no (?:files?|match\w*|results?)\b.*|not found.*|null|none)?\W*|\{\W\w+\W:\[\]\}"
+)
 _EXTENSION = re.compile(r"(?<=\w)\.[A-Za-z]{1,4}\b")
 _FILE_NAME = re.compile(r"(?<![\w-])[\w-]{1,100}\.[A-Za-z]{1,4}\b")
 _LEFT_OUT = re.compile(r"(?i)\s*[\[<(].*\b(?:removed|redacted|omitted|truncated|elided|cleared)\b.*[\]>)]\s*")
@@ -50,7 +52,9 @@ class Call:
         self.brief = len(text) < _SHORT_RESULT_CHARS
         self.has_result = span.result_chars is not None
         self.withheld = self.brief and bool(_LEFT_OUT.fullmatch(text))
-        self.found_nothing = not span.writes and self.brief and bool(_NOTHING_FOUND.fullmatch(payload.output_text[:_SHORT_RESULT_CHARS]))
+        self.found_nothing = (
+            not span.writes and self.brief and bool(_NOTHING_FOUND.fullmatch(payload.output_text[:_SHORT_RESULT_CHARS]))
+        )
         self.values: dict[str, set[str]] = {}
         for key, leaf in results[:_MAX_VALUES]:
             if len(value := _plain(leaf)) < _SHORT_RESULT_CHARS:
@@ -77,11 +81,7 @@ def obstacle(earlier: Call, later: Call, asked_between: bool, known: set[str]) -
         first, second = called(earlier.node), called(later.node)
     if alike and earlier.node.span.call_key == later.node.span.call_key:
         return f"{second} is the same call again"
-    if (
-        earlier.unreadable
-        or later.unreadable
-        or not (earlier.has_text or later.has_text)
-    ):
+    if earlier.unreadable or later.unreadable or not (earlier.has_text or later.has_text):
         return f"the arguments of {first} and {second} are not in the log"
     if earlier.withheld or (asked_between and not earlier.has_result):
         return f"the result of {first} is not in the log"
