@@ -2,7 +2,10 @@
 
 import sqlite3
 from itertools import groupby
+from math import inf
 from typing import NamedTuple
+
+from msgspec.structs import astuple, replace
 
 from agenteye.engine.ledger.ledger import Ledger, Window
 from agenteye.engine.model import Bill, RunningTotal, Span, Usage, key_of, scoped
@@ -23,6 +26,7 @@ class Reconciler:
     def __init__(self, database: sqlite3.Connection, ledger: Ledger, tasks: Tasks) -> None:
         self._database, self._ledger, self._tasks = database, ledger, tasks
         database.execute("CREATE TABLE bills (lineage, task, at, usd, PRIMARY KEY (lineage, task, usd))")
+        database.execute("CREATE TABLE running (task, model, at, PRIMARY KEY (task, model))")
 
     def add_bills(self, bills: list[Bill]) -> None:
         rows = [(bill.lineage, bill.task, bill.at, bill.cost_usd) for bill in bills]
@@ -32,20 +36,22 @@ class Reconciler:
         """A span for what a running total holds beyond the single calls, replacing any earlier one."""
         task = self._tasks.edit(total.task)
         usage = task.running[total.model] = total.usage.widest(task.running.get(total.model))
-        seen = self._ledger.totals_of(self._tasks.family(key_of(total.task)), model=total.model)
-        rest = Usage(
-            max(usage.input - seen.input, 0),
-            max(usage.cache_read - seen.cache_read, 0),
-            written := max(usage.cache_write - seen.cache_write, 0),
-            min(max(usage.cache_write_1h - seen.cache_write_1h, 0), written),
-            max(usage.output - seen.output, 0),
-            usage.web_searches,
-        )
+        at = self._latest(total)
+        # Calls made after the latest total are not in it.
+        seen = self._ledger.totals_of(self._tasks.family(task.key), Window(until=at or inf), total.model)
+        rest = _less(usage, Usage(seen.input, seen.cache_read, seen.cache_write, seen.cache_write_1h, seen.output))
         span = Span(scoped(total.task, f"rest of {total.model}"), total.task, "model", name="closing summary")
-        span.start = span.end = total.at
+        span.start = span.end = at
         span.status, span.model, span.usage, span.stand_in = "ok", total.model, rest, total.stand_in
         span.count, span.summed, span.revised = 0 if seen.model_calls else 1, True, True
         return span
+
+    def _latest(self, total: RunningTotal) -> float | None:
+        key = (total.task, total.model)
+        row = self._database.execute("SELECT at FROM running WHERE task = ? AND model = ?", key).fetchone()
+        at = max(total.at or 0.0, row[0] if row else 0.0)
+        self._database.execute("REPLACE INTO running VALUES (?, ?, ?)", (*key, at))
+        return at or None
 
     def gap(self) -> Gap | None:
         """None if no client wrote a total. A total is cumulative over resumes, and a fork inherits it."""
@@ -75,4 +81,11 @@ class Reconciler:
         task = self._tasks.get(key)
         resumed = task is not None and (task.last_at or 0) > last.at
         logged = self._ledger.totals_of(self._tasks.family(key), Window(until=last.at) if resumed else Window())
-        return last.cost_usd - inherited, logged.cost_usd or 0.0
+        billed, priced = last.cost_usd - inherited, logged.cost_usd or 0.0
+        # What is left over may be the price of calls that we have but cannot price.
+        return billed, max(billed, priced) if logged.unpriced_calls else priced
+
+
+def _less(usage: Usage, part: Usage) -> Usage:
+    rest = Usage(*(max(whole - some, 0) for whole, some in zip(astuple(usage), astuple(part), strict=True)))
+    return replace(rest, cache_write_1h=min(rest.cache_write_1h, rest.cache_write))

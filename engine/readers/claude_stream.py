@@ -1,13 +1,13 @@
 """The output of `claude -p --output-format stream-json`, and of `json`, which is its last record alone."""
 
-import re
 from typing import Any
 
 from msgspec import Raw, Struct, ValidationError
 
 from agenteye.engine.bounded import Recent
-from agenteye.engine.model import Bill, RunningTotal, Span, Usage, scoped
+from agenteye.engine.model import Bill, Span, scoped
 from agenteye.engine.records import claude_messages as api
+from agenteye.engine.records.claude_sums import ModelUsage, Sums
 from agenteye.engine.records.collector import Collector
 from agenteye.engine.records.course import Course
 from agenteye.engine.records.previews import decoded, text_of
@@ -17,16 +17,6 @@ from agenteye.engine.timestamps import parse_time
 SUMS_ONLY = "A Claude Code stream does not show every call, and gives whole token counts only when the run ends"
 _KINDS = ("system", "assistant", "user", "result", "stream_event")
 _BOOKKEEPING = ("rate_limit_event", "tool_progress", "tool_use_summary", "auth_status", "prompt_suggestion")
-_DECORATION = re.compile(r"^.*anthropic[./]|[-@]\d{8}|-v\d+(?::\d+)?$|\[\w+\]$")
-
-
-class _ModelUsage(Struct, gc=False):
-    inputTokens: Count = None
-    cacheReadInputTokens: Count = None
-    cacheCreationInputTokens: Count = None
-    cacheCreationEphemeral1hInputTokens: Count = None
-    outputTokens: Count = None
-    webSearchRequests: Count = None
 
 
 class _Delta(Struct, gc=False):
@@ -62,7 +52,9 @@ class _Row(Struct, gc=False):
     is_error: bool | None = None
     result: Raw = NO_JSON
     total_cost_usd: Dollars = None
-    modelUsage: dict[str, _ModelUsage] | None = None
+    modelUsage: dict[str, ModelUsage] | None = None
+    model_usage_since_last_result: dict[str, ModelUsage] | None = None
+    result_index: Count = None
     usage: api.ApiUsage | None = None
 
 
@@ -92,7 +84,7 @@ class ClaudeStreamReader(Reader):
         # By the call that started the agent.
         self._replies: Recent[str | None, api.Replies] = Recent(200)
         self._ready: Recent[str | None, float] = Recent(200)
-        self._models: Recent[str, str] = Recent(50)
+        self._sums = Sums(self.out, session)
 
     @staticmethod
     def sniff(record: dict[str, Any], path: str) -> bool:
@@ -111,6 +103,7 @@ class ClaudeStreamReader(Reader):
         if row.type not in _KINDS or not row.session_id:
             raise Foreign
         if row.session_id != self._main.id:
+            self.flush()
             self._begin(row.session_id)
         self.current_task = row.session_id
         if row.subtype == "thinking_tokens":
@@ -130,6 +123,9 @@ class ClaudeStreamReader(Reader):
             self._user(row, row.message, course, at)
         elif row.event and row.event.delta and row.event.delta.text:
             course.streamed(at, row.event.delta.text)
+
+    def flush(self) -> None:
+        self._sums.flush()
 
     @property
     def _group(self) -> str:
@@ -180,10 +176,9 @@ class ClaudeStreamReader(Reader):
             self._open(row, course, identity, min(self._ready.get(thread, at), at), shared)
         span = course.close(identity, at)
         span.kind, span.model, span.stand_in = "model", message.model, None if shared else self._group
-        if message.model:
-            self._models.put(_DECORATION.sub("", message.model), message.model)
         if message.usage:
-            self.out.usage(span, message.usage.tokens())
+            self.out.usage(span, usage := message.usage.tokens())
+            self._sums.saw(span.id, message.model or "", usage)
         for block in blocks:
             if block.type == "tool_use" and block.id:
                 identity = api.tool_span_id(span.id, block.id) if shared else scoped(span.id, block.id)
@@ -221,12 +216,13 @@ class ClaudeStreamReader(Reader):
                 self.out.output(span, block.content)
 
     def _result(self, row: _Row, at: float) -> None:
-        """Its totals run on over background turns and resumes, and include the sub-agents."""
-        course = self._main
+        course, sums = self._main, self._sums
         at = course.clock = max(each.clock for each in (course, *self._agents.values()))
-        for model, usage in self._totals(row).items():
-            if usage.total:
-                self.out.running_total(RunningTotal(course.id, model, at, usage, self._group))
+        if row.model_usage_since_last_result is not None:
+            result = f"{course.id} {row.uuid} {row.written_at and at} {row.total_cost_usd}"
+            sums.settle_share(sums.by_model(row.model_usage_since_last_result), result, row.result_index == 0, at)
+        elif totals := row.modelUsage or (row.usage and row.usage.tokens()):
+            sums.settle_total(sums.by_model(totals), at)
         if row.total_cost_usd is not None:
             self.out.bill(Bill(course.id, course.id, at, row.total_cost_usd))
         if row.is_error or (row.subtype or "").startswith("error"):
@@ -235,14 +231,3 @@ class ClaudeStreamReader(Reader):
             course.become("failed", text)
         else:
             course.become("done")
-
-    def _totals(self, row: _Row) -> dict[str, Usage]:
-        """By the name that the replies give: the summary has the one that was asked for."""
-        if not row.modelUsage:
-            return {next(iter(self._models.values()), ""): row.usage.tokens()} if row.usage else {}
-        totals: dict[str, list[int]] = {}
-        for name, used in row.modelUsage.items():
-            model = self._models.get(_DECORATION.sub("", name)) or name.partition("[")[0]
-            counts = [getattr(used, field) or 0 for field in _ModelUsage.__struct_fields__]
-            totals[model] = [sum(pair) for pair in zip(counts, totals.get(model, [0] * len(counts)), strict=True)]
-        return {model: Usage(*counts) for model, counts in totals.items()}

@@ -89,7 +89,8 @@ class CodexReader(Reader):
         if line.ordinal is not None and line.ordinal < self._own_from:
             return
         if kind == "turn_context":
-            self._calls.model = task.model = payload.model or self._calls.model
+            self._calls.begin_request(payload.model, at)
+            task.model = self._calls.model
         elif kind == "token_usage_record":
             self._calls.usage_record(payload, at)
         elif kind == "event_msg":

@@ -73,6 +73,7 @@ class CodexStreamReader(Reader):
 
     def __init__(self, path: str, out: Collector) -> None:
         super().__init__(path, out)
+        self._totals: dict[str, RunningTotal] = {}  # the latest of each thread in this batch
         self._begin(self.path.rpartition("/")[2])
 
     def _begin(self, thread: str) -> None:
@@ -110,12 +111,16 @@ class CodexStreamReader(Reader):
             self._item(event.item, event.type == "item.completed", at)
         elif event.type == "turn.completed":
             if event.usage and (usage := event.usage.tokens()).total:
-                self.out.running_total(RunningTotal(course.id, "", at, usage, rollout_group(course.id)))
+                self._totals[course.id] = RunningTotal(course.id, "", at, usage, rollout_group(course.id))
             course.exit()
         elif event.type == "turn.failed":
             course.become("failed", _message(event.error))
         elif event.type == "error":
             course.error(at, text_of(event.message), self._id("error"))
+
+    def flush(self) -> None:
+        while self._totals:
+            self.out.running_total(self._totals.popitem()[1])
 
     def _id(self, local: str | None) -> str:
         return scoped(f"{self._history:x}", local)

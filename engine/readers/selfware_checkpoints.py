@@ -67,7 +67,7 @@ class SelfwareDeltaReader(Reader):
         course.task.name = (saved.task_description or "").partition("\n")[0] or None
         self._tools(course, saved.tool_calls or saved.new_tool_calls or [], at)
         replies = sum(message.role == "assistant" for message in saved.messages or ())
-        if count := max(replies, saved.current_step or 0, bool(saved.tool_calls or saved.new_tool_calls)):
+        if count := max(replies, saved.current_step or 0, 1 if saved.tool_calls or saved.new_tool_calls else 0):
             calls.book_unseen_calls(self.out, course, count, at)
         text = ""
         for failure in saved.errors or saved.new_errors or ():

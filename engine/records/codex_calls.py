@@ -20,12 +20,21 @@ class ModelCalls:
         self._reply: Held | None = None
         self._total: CodexUsage | None = None
         self._restarts = 0
+        self._counted_early: str | None = None  # 0.40 writes a call's counts before its items
 
     def begin_turn(self, turn: str, at: float) -> None:
-        self._turn, self._ready_at, self._answered_at = turn, at, None
+        self._turn, self._ready_at, self._answered_at, self._counted_early = turn, at, None, None
+
+    def begin_request(self, model: str | None, at: float) -> None:
+        self.model = model or self.model
+        if self._counted_early:
+            self._counted_early, self._ready_at = None, at
 
     def answered(self, at: float, reply: Held | None) -> None:
-        self._answered_at, self._reply = at, reply or self._reply
+        if self._counted_early is None:
+            self._answered_at, self._reply = at, reply or self._reply
+        elif reply:
+            self._out.output(self._out.span(self._counted_early, self._thread), reply)
 
     def tool_ended(self, at: float) -> None:
         if self._answered_at is None or self._has_usage_records:
@@ -53,7 +62,9 @@ class ModelCalls:
         counters = f"{self._restarts} {total.input_tokens} {total.output_tokens} {last.input_tokens}"
         own = scoped(self._thread, counters)
         inherited = scoped(self._origin, counters) if self._origin else None
+        early = self._answered_at is None and self._headed and not self._origin
         span = self._book(inherited if inherited and replaying else own, last, None, at)
+        self._counted_early = span.id if early else None
         if not self._headed:
             span.stand_in = scoped(self._thread, "counters")  # its usage record may be in the part before
         elif not replaying:

@@ -19,7 +19,8 @@ _MAX_CALLS = 1000
 
 class _Call(Struct, gc=False):
     scope: Scope
-    provider: str | None
+    provider: str | None = None
+    model: str | None = None
     ended: bool = False
     ticked: bool = False
     output: int | None = None
@@ -37,15 +38,15 @@ class ModelCalls:
         # One that never ends was not billed.
         span.count = span.count or 0
         span.model, span.provider = payload.model, payload.provider
-        self._calls.put(span.id, _Call(scope, payload.provider))
+        self._calls.put(span.id, _Call(scope, payload.provider, payload.model))
         scope.course.become("working")
 
     def end(self, run: Run, scope: Scope, meta: Meta, payload: Payload, at: float) -> None:
         identity = _call_id(scope, meta, payload.iteration)
         call = self._calls.get(identity)
         if call is None:
-            call = self._calls.put(identity, _Call(scope, run.provider))
-            self._open(scope, identity, at - min(max(payload.durationMs or 0, 0) / 1000, at)).model = run.model
+            call = self._calls.put(identity, _Call(scope, run.provider, run.model))
+            self._open(scope, identity, at - min(max(payload.durationMs or 0, 0) / 1000, at))
         span = self._settle(call, identity, meta, at)
         if payload.usage and (usage := payload.usage.tokens(call.provider)):
             self._out.usage(span, usage)
@@ -59,15 +60,14 @@ class ModelCalls:
         if spend == UNKNOWN_SPEND:
             self._out.caveat(BAD_TICK)
         identity = self._ticked(scope, meta, tick, spend) or scoped(run.course.id, f"tick {at} {spend} {running}")
-        call = self._calls.get(identity) or self._calls.put(identity, _Call(scope, None))
+        call = self._calls.get(identity) or self._calls.put(identity, _Call(scope))
         call.ticked = True
         span = call.scope.course.span(identity)
         if not call.ended:
             self._alone(call, span, meta, spend, at)
         span.cost_usd = span.cost_usd if spend.usd is None else spend.usd
-        for name in ("model", "provider"):
-            if isinstance(tick.get(name), str):
-                setattr(span, name, tick[name])
+        span.model = call.model = call.model or _name(tick.get("model"))
+        span.provider = _name(tick.get("provider")) or span.provider
 
     def _ticked(self, scope: Scope, meta: Meta, tick: dict[str, Any], spend: Spend) -> str | None:
         """A tick that names no stage is for the call before it, unless their counts differ."""
@@ -98,7 +98,7 @@ class ModelCalls:
         call.ended = True
         self._out.supersede(_group(call.scope, meta))
         span = call.scope.course.close(identity, at)
-        span.kind, span.count = "model", 1
+        span.kind, span.count, span.model = "model", 1, call.model
         return span
 
     def end_turn(self, run: Run, scope: Scope, meta: Meta, payload: Payload, at: float) -> None:
@@ -123,6 +123,10 @@ class ModelCalls:
             if not (call.ended or call.ticked) and (call.scope is run.root or call.scope in run.scopes.values()):
                 call.ended = True
                 call.scope.course.close(identity, at, "cancelled").count = 0
+
+
+def _name(value: object) -> str | None:
+    return value if isinstance(value, str) else None
 
 
 def _known(figure: float | None, fallback: float | None) -> float | None:
