@@ -13,7 +13,6 @@ from agenteye.engine.sinks.selection import Selection
 from agenteye.engine.sinks.sink import Event, as_sink
 
 MAX_QUEUED = 20_000
-MAX_BATCH = 500
 MAX_OPEN_RUNS = 5000
 DEADLINE_S = 5.0
 # Events gather this long after the first, so that a busy caller is seldom interrupted.
@@ -171,13 +170,13 @@ class Channel:
         """Delivers one batch, and the request behind it. False after the last."""
         item = self._queue.get()
         self._in_hand = 1
-        if self._queue.qsize() < min(MAX_BATCH, self._limit // 2) and not isinstance(item, _Request):
+        if self._queue.qsize() < min(self.sink.batch_size, self._limit // 2) and not isinstance(item, _Request):
             self._hurry.wait(_LINGER_S)
         batch = []
         with suppress(Empty):
             while not isinstance(item, _Request):
                 batch.append(item)
-                if len(batch) == MAX_BATCH:
+                if len(batch) == self.sink.batch_size:
                     break
                 item = self._queue.get_nowait()
         self._in_hand = len(batch)

@@ -8,6 +8,7 @@ from typing import Any
 from agenteye.engine.errors import UsageError
 
 Event = dict[str, Any]
+MAX_BATCH = 500
 
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
@@ -22,6 +23,9 @@ class Sink:
 
     After `validate`, every method is called from one background thread, and may block or raise.
     """
+
+    # The most events that one `write` is given.
+    batch_size = MAX_BATCH
 
     @property
     def name(self) -> str:
@@ -45,8 +49,8 @@ class Sink:
 class _Adapted(Sink):
     """Supplies the methods that `target` lacks."""
 
-    def __init__(self, target: object, write: Callable[[list[Event]], object]) -> None:
-        self._target, self._write = target, write
+    def __init__(self, target: object, write: Callable[[list[Event]], object], batch_size: int = MAX_BATCH) -> None:
+        self._target, self._write, self.batch_size = target, write, batch_size
 
     @property
     def name(self) -> str:
@@ -95,12 +99,13 @@ def as_sink(target: Any) -> Sink:
         return _Adapted(target, lambda events: target.write(lines_of(events)))
     write = getattr(target, "write", None)
     if callable(write) and getattr(write, "__func__", None) is not Sink.write:
-        return _Adapted(target, write)
+        return _Adapted(target, write, max(target.batch_size, 1) if isinstance(target, Sink) else MAX_BATCH)
     if callable(target):
 
         def write_each(events: list[Event]) -> None:
             for event in events:
                 _finish(target(event))
 
-        return _Adapted(target, write_each)
+        # One at a time, so that a failure costs one event and a slow function is seen to make progress.
+        return _Adapted(target, write_each, batch_size=1)
     raise UsageError(f"a {type(target).__name__} is not a sink: it needs a method write(events)")

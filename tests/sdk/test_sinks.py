@@ -162,8 +162,7 @@ def test_a_failing_sink_is_reported_and_tried_again(failure, errors):
     channel = Channel(sink, on_error=errors.append)
     for number in range(2):
         channel.send({"n": number})
-        channel.flush(30)
-    channel.close()
+    channel.close(30)
     assert (len(errors), channel.dropped, channel.written, channel.last_error) == (1, 1, 1, None)
 
 

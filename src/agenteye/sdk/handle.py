@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, Self
 from agenteye.engine.bounded import Recent
 from agenteye.engine.errors import AgenteyeError, UsageError, reason_of
 from agenteye.engine.redact import Redactor
-from agenteye.engine.sinks.channel import DEADLINE_S, MAX_BATCH, Channel
+from agenteye.engine.sinks.channel import DEADLINE_S, Channel
 from agenteye.engine.sinks.file import FileSink
 from agenteye.engine.sinks.selection import Selection
-from agenteye.engine.sinks.sink import Event
+from agenteye.engine.sinks.sink import MAX_BATCH, Event
 from agenteye.sdk.hub import FLAW, hub
 from agenteye.sdk.scope import CURRENT, IN_SINK, as_tax
 from agenteye.sdk.sharing import Lease
@@ -117,7 +117,7 @@ class Handle:
 
     def _prepare(self, events: list[Event]) -> list[Event]:
         if hub.books and len(events) < MAX_BATCH:
-            hub.books.wait_for_quiet(lambda: any(channel.hurried for channel in self._channels))
+            hub.books.wait_for_quiet(events[0]["ts"], lambda: any(channel.hurried for channel in self._channels))
         for index, event in enumerate(events):
             if FLAW in event:
                 events[index] = {key: value for key, value in event.items() if key != FLAW}

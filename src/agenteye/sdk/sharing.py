@@ -28,6 +28,7 @@ class Lease(Sink):
         _shared[id(target)] = self._shared
         self._shared.holders.add(self)
         self._shared.stopped = False
+        self.batch_size = self._shared.sink.batch_size
         # False lets go of the sink without stopping it.
         self.stops_sink = True
 

@@ -102,8 +102,8 @@ class Books:
         blocks, starts = tally.blocks if self.probe.heap else None, tally.starts if tally.body else None
         return tuple.__new__(VmFigures, (tally.name, tally.calls, tally.c_calls, blocks, starts, tally.approximate))
 
-    def wait_for_quiet(self, hurried: Callable[[], bool]) -> None:
-        until = time.monotonic() + _QUIET_S
+    def wait_for_quiet(self, emitted_at: float, hurried: Callable[[], bool]) -> None:
+        until = time.monotonic() + _QUIET_S - max(time.time() - emitted_at, 0)
         while self.probe.heap and not self.closed and not hurried() and time.monotonic() < until:
             time.sleep(_QUIET_POLL_S)
 
