@@ -176,6 +176,11 @@ def test_merging_adds_up_by_name_and_stays_whole_past_its_limit(tmp_path, monkey
     assert stacks(export([one, other], "collapsed", "time")) == [("root;(others)", 8000), ("root;think", 2000)]
 
 
+def test_merging_hides_no_failure(tmp_path):
+    run = run_of(tmp_path, root(2), tool("a", 0, 1, name="t"), tool("b", 1, 2, name="t", status="error"))
+    assert "t ×4 (2 failed)" in export([run, run], "text", "time").decode()
+
+
 def test_deep_nesting_is_no_trouble(tmp_path):
     depth = 2500
     steps = [span("step", f"s{level}", 0, 5, f"s{level - 1}" if level else "root") for level in range(depth)]

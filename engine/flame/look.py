@@ -17,6 +17,7 @@ PALETTE = {
     "blue": ("#8dbdf0", "tool"),
     "red": ("#f29a91", "failed or never answered"),
 }
+_HEADING_CHARS = 60
 INK = "#1b1f27"
 _COLOURS = {"agent": "purple", "model": "green", "tool": "blue"}
 
@@ -32,7 +33,8 @@ def name_of(frame: Frame) -> str:
 
 def label_of(frame: Frame) -> str:
     if frame.count > 1:
-        return f"{name_of(frame)} ×{frame.count:,}"
+        failures = f" ({frame.failures:,} failed)" if frame.failures and not frame.failed else ""
+        return f"{name_of(frame)} ×{frame.count:,}{failures}"
     return f"{name_of(frame)}: {frame.detail}" if frame.detail and frame.kind != "agent" else name_of(frame)
 
 
@@ -52,7 +54,9 @@ def state_of(frame: Frame) -> str:
 
 
 def heading_of(chart: Chart) -> str:
-    return f"{chart.root.name} · {figure_of(chart.root, chart)} · width is {chart.width}"
+    name = chart.root.name
+    name = name if len(name) <= _HEADING_CHARS else name[: _HEADING_CHARS - 1] + "…"
+    return f"{name} · {figure_of(chart.root, chart)} · width is {chart.width}"
 
 
 def footnotes(chart: Chart, layout: Layout) -> list[str]:

@@ -55,7 +55,7 @@ def _draw_bar(draw: ImageDraw.ImageDraw, bar: Bar) -> None:
 
 def _draw_words(draw: ImageDraw.ImageDraw, words: Words, limit: float) -> None:
     font, has_marks = _font(words.size * _SCALE, SYSTEM_FONTS)
-    text = words.text if has_marks else asciified(words.text)
+    text = words.text if has_marks else asciified(words.text.replace(" · ", ", "))
     while text and font.getlength(text) > (limit - words.x) * _SCALE:  # a font that is not monospaced
         text = text[:-1]
     draw.text((words.x * _SCALE, words.y * _SCALE), text, words.colour, font, anchor="ls")

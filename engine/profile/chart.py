@@ -29,7 +29,9 @@ class Frame(Struct, gc=False, eq=False):
     failed: bool = False
     # It holds model calls, and not one of them has a figure in this width.
     unknown: bool = False
+    # Where spans are merged: how many, and how many of them failed.
     count: int = 1
+    failures: int = 0
     children: "list[Frame]" = field(default_factory=list)
 
     @property
@@ -145,6 +147,7 @@ class _Merger:
             total.estimated |= frame.estimated
             total.open |= frame.open
             total.failed &= frame.failed
+            total.failures += frame.failed
             total.unknown &= frame.unknown
             if total.kind == OTHERS:
                 total.own += frame.value
@@ -167,6 +170,8 @@ class _Merger:
             frame.children.sort(key=lambda child: -child.weight)
         notes = [self._fallback] if self._fallback else []
         notes.append(f"{units.plural(self.root.count, 'run')} merged by name.")
+        if any(frame.value - frame.weight > 1e-6 for frame in self._known.values()):
+            notes.append("Parallel spans share their time: such a bar is narrower than its figure.")
         if self._incomplete:
             notes.append(f"Unfinished, or with calls of unknown {width}: {units.plural(self._incomplete, 'run')}.")
         return notes
