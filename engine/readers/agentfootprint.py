@@ -156,17 +156,19 @@ class FootprintReader(Reader):
             run.course.become("done", guess=True)  # the minimal tier does not log the composition's end
 
     def _fail(self, run: Run, scope: Scope, at: float, text: str) -> None:
-        """It ends the whole run, and no other event says so."""
+        """No other event closes what it cuts short. Agents beside the one that failed may go on."""
         scope.course.error(at, text)
-        self._calls.abandon(run, at)
-        self._tools.abandon(run, at)
-        for each in (*run.scopes.values(), run.root):
-            each.course.see(at)
-            each.course.become("failed", text)
-            if each.span:
-                each.course.close(each.span, at, "error")
-        run.scopes.clear()
-        run.ended = True
+        self._calls.abandon(scope, at)
+        self._tools.abandon(scope, at)
+        if scope.prefix and scope.is_agent:
+            scope.course.become("failed", text)
+            run.scopes.pop(scope.prefix, None)
+        if scope is run.root:
+            for each in run.scopes.values():
+                each.course.become("failed", text)
+        if scope is run.root or not any(each.is_agent for each in run.scopes.values()):
+            run.course.become("failed", text)
+            run.ended = True
 
     def _pause(self, requested: bool, meta: Meta, payload: Payload) -> None:
         asked = payload.questionPayload if isinstance(payload.questionPayload, dict) else {}

@@ -22,7 +22,7 @@ class _Call(Struct, gc=False):
     provider: str | None = None
     model: str | None = None
     ended: bool = False
-    ticked: bool = False
+    tick: str | None = None
     output: int | None = None
 
 
@@ -59,9 +59,14 @@ class ModelCalls:
         run.spent = running
         if spend == UNKNOWN_SPEND:
             self._out.caveat(BAD_TICK)
-        identity = self._ticked(scope, meta, tick, spend) or scoped(run.course.id, f"tick {at} {spend} {running}")
+        mark = f"tick {at} {meta.iterIndex} {tuple(own)} {tuple(running)}"
+        identity = self._ticked(scope, meta, spend) or scoped(run.course.id, mark)
+        if (earlier := self._calls.get(identity)) and earlier.tick not in (None, mark):
+            identity = f"{identity} {mark}"  # one stage made several calls
         call = self._calls.get(identity) or self._calls.put(identity, _Call(scope))
-        call.ticked = True
+        if call.tick == mark:
+            return
+        call.tick = mark
         span = call.scope.course.span(identity)
         if not call.ended:
             self._alone(call, span, meta, spend, at)
@@ -69,12 +74,12 @@ class ModelCalls:
         span.model = call.model = call.model or _name(tick.get("model"))
         span.provider = _name(tick.get("provider")) or span.provider
 
-    def _ticked(self, scope: Scope, meta: Meta, tick: dict[str, Any], spend: Spend) -> str | None:
+    def _ticked(self, scope: Scope, meta: Meta, spend: Spend) -> str | None:
         """A tick that names no stage is for the call before it, unless their counts differ."""
         if meta.runtimeStageId:
             return _call_id(scope, meta, None)
         identity, call = next(reversed(self._calls.items()), (None, None))
-        fits = call and call.ended and not call.ticked and spend.output in (None, call.output)
+        fits = call and call.ended and not call.tick and spend.output in (None, call.output)
         return identity if fits and call and call.scope.course is scope.course else None
 
     def _alone(self, call: _Call, span: Span, meta: Meta, spend: Spend, at: float) -> None:
@@ -117,10 +122,10 @@ class ModelCalls:
         self._out.output(span, payload.finalContent)
         self._out.caveat(MINIMAL_TIER)
 
-    def abandon(self, run: Run, at: float) -> None:
+    def abandon(self, scope: Scope, at: float) -> None:
         """A fatal error leaves the call that caused it open. It is no unpriced call, so it counts as none."""
         for identity, call in self._calls.items():
-            if not (call.ended or call.ticked) and (call.scope is run.root or call.scope in run.scopes.values()):
+            if not (call.ended or call.tick) and call.scope is scope:
                 call.ended = True
                 call.scope.course.close(identity, at, "cancelled").count = 0
 

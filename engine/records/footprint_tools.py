@@ -85,8 +85,8 @@ class ToolCalls:
                 return tool
         return None
 
-    def abandon(self, run: Run, at: float) -> None:
-        for key in [key for key, tool in self._open.items() if tool.run is run]:
+    def abandon(self, scope: Scope, at: float) -> None:
+        for key in [key for key, tool in self._open.items() if tool.scope is scope]:
             tool = self._open.pop(key)
             tool.scope.course.close(tool.span, at, "cancelled")
 

@@ -129,6 +129,20 @@ def test_a_tick_with_only_running_figures_is_their_rise(log):
     read(log(*RUN[:5], running), calls=2, input=130, cost=0.75)
 
 
+def test_a_stage_may_tick_for_several_calls_but_a_repeated_line_is_no_call(log):
+    first, second = (tick("compact#5", tokensInput=7, cumulative={"tokensInput": total}) for total in (7, 14))
+    read(log(*OPENING, first, first, second, second), calls=2, input=14)
+
+
+def test_a_branch_that_fails_leaves_its_sibling_at_work(log):
+    starts = [event("agent.turn_start", 0, f"{name}/seed#1") for name in ("east", "west")]
+    asked, answered = model_call(0, "west/call-llm#2")
+    ending = [answered, turn_end(2, "west/final/prepare-final#4"), event("composition.exit", 3, "merge#9", status="ok")]
+    fatal = event("error.fatal", 1, "east/call-llm#3", error="overloaded")
+    path = log(event("composition.enter", 0, "seed#0", name="beds"), *starts, asked, fatal, *ending)
+    assert sorted(states(read(path, calls=1, input=100))) == [("beds", "done"), ("east", "failed"), ("west", "done")]
+
+
 def test_a_tick_with_no_envelope_belongs_to_the_call_before_it(log):
     bare = {"type": "agentfootprint.cost.tick", "payload": {"tokensInput": 100, "tokensOutput": 10, "estimatedUsd": 2}}
     read(log(*RUN[:4], bare), calls=1, cost=2)
