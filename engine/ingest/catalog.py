@@ -127,13 +127,14 @@ class Catalog:
     def _is_renamed(self, file: LogFile, info: FileInfo) -> bool:
         """False if it is to be taken as a new file: one that was never opened, or another with a reused inode."""
         log, before = self.log_of(file), file.info
-        if log is None or names.is_private(info.path) or info.size < before.size:
+        if log is None or names.is_private(info.path):
             return False
         whole, age = names.rotation_of(info.path)
         if whole == log.path:
             return age > names.rotation_of(before.path)[1]
         untouched = (info.size, info.modified) == (before.size, before.modified)
-        return whole not in self.logs and not file.rewritten and (info.path.startswith(log.path) or untouched)
+        suffixed = info.path.startswith(log.path) and info.size >= before.size
+        return whole not in self.logs and not file.rewritten and (suffixed or untouched)
 
     def _rename(self, file: LogFile, info: FileInfo) -> None:
         log = self.log_of(file)

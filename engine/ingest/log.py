@@ -30,6 +30,8 @@ class LogFile(Struct, array_like=True, gc=False, eq=False):
     rewritten: bool = False
     # The key and offset that it had when it was last truncated.
     former: tuple[int, int] | None = None
+    # The first record has been read, which may be the end of one that rotation cut in two.
+    begun: bool = False
 
     @property
     def failed(self) -> bool:
@@ -37,11 +39,13 @@ class LogFile(Struct, array_like=True, gc=False, eq=False):
 
     def note(self, batch: Batch) -> None:
         self.format, self.skipped = batch.format or self.format, batch.skipped
+        self.begun = self.begun or batch.records > 0
         self.vouches_for = batch.vouches_for or self.vouches_for
         self.fruitful = self.fruitful or bool(batch.entries or batch.tasks or batch.notes)
 
     def start_over(self) -> None:
         self.former = (self.key, self.offset) if self.offset else self.former
+        self.begun = False
         self.key, self.offset, self.backlog, self.skipped = key_of(str(self.key)), 0, 0, None
 
     def take_over(self, original: "LogFile") -> None:
@@ -66,6 +70,12 @@ class Log(Struct, array_like=True, gc=False, eq=False):
     @property
     def modified(self) -> float:
         return max(file.info.modified for file in self.files) if self.files else 0.0
+
+    @property
+    def may_be_torn(self) -> bool:
+        """The end of a record that rotation cut in two looks like text, and must not be taken before it is whole."""
+        last = self.files[-1]
+        return len(self.files) > 1 and last.offset > 0 and not last.begun and last.format not in (None, "plain")
 
     def sort(self) -> None:
         self.files.sort(key=lambda part: (part.info.path == self.path, -rotation_of(part.info.path)[1]))

@@ -2,35 +2,24 @@
 
 import time
 from collections.abc import Generator, Iterator
-from itertools import islice
-from typing import TYPE_CHECKING
 
-from agenteye.engine.bounded import Recent
 from agenteye.engine.ingest.backlog import SETTLED_SECONDS, CacheLimits, read_backlog
 from agenteye.engine.ingest.catalog import Catalog, Changes
 from agenteye.engine.ingest.delivery import Delivery, Origin
+from agenteye.engine.ingest.followed import HOT_SECONDS, MAX_POLLED, Followed
 from agenteye.engine.ingest.log import Log, LogFile, Reading
 from agenteye.engine.ingest.survey import Survey
 from agenteye.engine.model import Batch, Presence, TaskUpdate
 from agenteye.engine.redact import Redactor
 from agenteye.engine.sources.names import rotation_of
-from agenteye.engine.sources.source import FileInfo, Source, SourceDown
+from agenteye.engine.sources.source import Source, SourceDown
 
-if TYPE_CHECKING:
-    from agenteye.engine.ingest.follower import Follower
-
-# A log written to this recently is polled and keeps its reader. Any other is read from its start if it grows.
-HOT_SECONDS = 900
-MAX_FOLLOWED = 2000
-MAX_POLLED = 100
 # At the start, this much of the freshest logs is followed at once; the rest waits in the backlog.
 _HOT_START_BYTES = 32 << 20
 _QUIET_SECONDS = 0.5
 _BACKLOG_SLICE_SECONDS = 0.02
 # Each round polls this many of the logs that were written last, and as many of the other hot ones in turn.
 _POLLED_EACH_ROUND = 12
-# How long a log waits for the truncation that should follow a copy.
-_COPY_SECONDS = 1.0
 _MAX_RECOVERY_SECONDS = 30
 
 
@@ -48,7 +37,6 @@ class Tailer:
         self.catalog = Catalog(source.host, ignored)
         self._reading, self._cache, self._since = reading, cache, since
         self._redactor = Redactor(reading.redact)
-        self._followers: Recent[Log, tuple[Follower, float]] = Recent(MAX_FOLLOWED)  # with when last fed
         self._behind: dict[Log, None] = {}
         self._unsettled: set[Log] = set()
         self._backlog: dict[Log, None] = {}
@@ -56,10 +44,8 @@ class Tailer:
         self._backlog_bytes = self._backlog_done = 0
         self._began_at: float | None = None
         self._survey = Survey(source, self.catalog)
-        self._polled_at, self._poll_turn = 0.0, 0
-        # Logs whose files are in flux, and so are not read: until the next scan, and until a time.
-        self._unsure: set[Log] = set()
-        self._held: dict[Log, float] = {}
+        self._followed = Followed(source, reading, self._survey)
+        self._polled_at = 0.0
         self._interrupted, self._recover_by = False, 0.0
         self._reported: set[str] = set()
         self.loading = True
@@ -96,9 +82,9 @@ class Tailer:
 
     def wait(self) -> None:
         """Returns as soon as there may be something for `poll` to do."""
-        busy = self._backlog or any(map(self._is_ready, self._behind))
+        busy = self._backlog or any(map(self._followed.is_ready, self._behind))
         timeout = min(self.source.poll_seconds, self._survey.seconds_to_scan())
-        if self._unsettled or self._held:
+        if self._unsettled or self._behind:
             timeout = min(timeout, _QUIET_SECONDS / 2)
         self._reported |= self.source.wait(0 if busy else timeout)
 
@@ -112,7 +98,7 @@ class Tailer:
             self.source.check()
             yield from self._look(last)
             for log in list(self._behind):
-                if self._is_ready(log):
+                if self._followed.is_ready(log):
                     yield from self._advance(log)
             yield from self._settle(last)
             yield from self._read_history()
@@ -147,13 +133,6 @@ class Tailer:
             return False
         return True
 
-    def _is_ready(self, log: Log) -> bool:
-        return log not in self._unsure and log not in self._held
-
-    def _doubt(self, log: Log) -> None:
-        self._unsure.add(log)
-        self._survey.scan_wanted = True
-
     def _look(self, last: bool) -> Iterator[Delivery]:
         now = time.monotonic()
         paths, self._reported = self._reported, set()
@@ -162,23 +141,14 @@ class Tailer:
         else:
             if now - self._polled_at >= self.source.poll_seconds or last:
                 self._polled_at = now
-                paths |= self._hot_paths(now, MAX_POLLED if last else _POLLED_EACH_ROUND)
+                paths |= self._followed.hot_paths(now, MAX_POLLED if last else _POLLED_EACH_ROUND)
             yield from self._take_in(self._survey.look_at(paths)) if paths else ()
-        self._held = {log: until for log, until in self._held.items() if until > now}
-
-    def _hot_paths(self, now: float, count: int) -> set[str]:
-        while self._followers and now - next(iter(self._followers.values()))[1] > HOT_SECONDS:
-            self._followers.popitem(last=False)
-        hot = list(islice(reversed(self._followers), MAX_POLLED))
-        self._poll_turn = self._poll_turn + count if self._poll_turn + count < len(hot) else count
-        polled = hot[:count] + hot[self._poll_turn : self._poll_turn + count]
-        return {file.info.path for log in polled for file in log.files[-2:]}
 
     def _scan(self) -> Iterator[Delivery]:
         started = time.time()
         changes = self._survey.scan()
         first, self._began_at = self._began_at is None, self._began_at or started
-        self._unsure.clear()
+        self._followed.scanned()
         if first and not self.source.transient:
             self._plan_backlog()
             for file, _ in changes.changed:
@@ -210,8 +180,9 @@ class Tailer:
             elif file.vouches_for:
                 yield self._presence(file, Presence("gone", time.time() + self.source.clock_skew))
             if log and not log.files:
-                for collection in (self._backlog, self._behind, self._followers):
-                    collection.pop(log, None)
+                self._backlog.pop(log, None)
+                self._behind.pop(log, None)
+                self._followed.forget(log)
         rotated: dict[Log, None] = {}
         for file, before in changes.changed:
             log = self.catalog.log_of(file)
@@ -225,11 +196,11 @@ class Tailer:
             elif (file.info.size, file.info.modified) == (before.size, before.modified) and not file.failed:
                 continue
             else:
-                self._take_change(log, file, before)
+                self._followed.take_change(log, file, before)
             self._backlog.pop(log, None)
             self._behind[log] = None
         for log in rotated:
-            self._take_parts(log, new)
+            self._followed.take_parts(log, new)
 
     def _note_gap(self, file: LogFile, log: Log) -> None:
         unread = file.info.size - file.offset
@@ -237,50 +208,22 @@ class Tailer:
             return
         if unread > 0 and (file.format or log.trust == "log" or file.info.path.endswith(".jsonl")):
             self.catalog.note_gap(file.info.path, f"deleted with {unread:,} bytes unread")
-        elif self._interrupted and file.info.path == log.path and log in self._followers and file.fruitful:
+        elif self._interrupted and file.info.path == log.path and log in self._followed and file.fruitful:
             self.catalog.note_gap(file.info.path, "deleted during an outage, with whatever was added meanwhile")
 
-    def _take_change(self, log: Log, file: LogFile, before: FileInfo) -> None:
-        if file.rewritten or file.failed:
-            file.start_over()
-        elif file.info.size < before.size:
-            file.start_over()
-            self._after_truncation(log, file)
-        elif file.info.size == before.size:
-            self._followers.pop(log, None)  # touched, or written over: it is read again, under the same key
-        elif log in self._held and file is not log.files[-1]:
-            self._held[log] = time.monotonic() + _COPY_SECONDS
-
-    def _after_truncation(self, log: Log, file: LogFile) -> None:
-        """What it held may be in a copy, which has to be read before anything that was written since."""
-        self._held.pop(log, None)
-        self._doubt(log)
-        if file is not log.files[-1]:
-            self._followers.pop(log, None)
-
-    def _take_parts(self, log: Log, new: set[LogFile]) -> None:
-        """A new part that belongs before a known one means that the log has to be read again, in order."""
-        known = [index for index, file in enumerate(log.files) if file not in new]
-        if not known or known[-1] == len(known) - 1:
-            return
-        self._followers.pop(log, None)
-        head, after_older = log.files[known[-1]], known[-2] + 1 if len(known) > 1 else 0
-        if head.info.path == log.path and after_older < known[-1]:
-            log.files[after_older].take_over(head)
-            if log.files[known[-1] - 1].info.size <= head.info.size:
-                self._held[log] = time.monotonic() + _COPY_SECONDS
-
     def _advance(self, log: Log) -> Iterator[Delivery]:
-        follower = self._follower(log)
+        follower = self._followed.follower(log, self._behind)
         if follower is None:
-            return  # its turn comes when another log has caught up
+            return
         file = follower.next_file()
-        if file and not file.offset and (position := log.files.index(file)) and log.files[position - 1].offset:
-            # The end of the part before may have been written after we last looked at it.
-            yield from self._take_in(self._survey.look_at([log.files[position - 1].info.path]))
+        if file and not (file.offset or file.rewritten or self.loading or self.source.transient):
+            # Since we last looked, the part before may have grown, or what this file held may have gone into a copy.
+            position = log.files.index(file)
+            earlier = log.files[position - 1].info.path if position else f"{file.info.path}.1"
+            yield from self._take_in(self._survey.look_at([earlier, f"{log.path}.1"]))
             if self._survey.scan_wanted:
-                self._doubt(log)
-            if not self._is_ready(log) or log not in self._followers:
+                self._followed.doubt(log)
+            if not self._followed.is_ready(log) or log not in self._followed:
                 return
             file = follower.next_file()
         if file:
@@ -290,32 +233,20 @@ class Tailer:
             file.rewritten = follower.rewritten
             self._unsettled.add(log)
             if file.key != key and not file.rewritten:
-                self._after_truncation(log, file)
+                self._followed.after_truncation(log, file)
         if follower.lost:
             follower.lost = False
-            self._doubt(log)
+            self._followed.doubt(log)
         elif follower.next_file() is None:
             self._behind.pop(log, None)
-
-    def _follower(self, log: Log) -> "Follower | None":
-        from agenteye.engine.ingest.follower import LIVE_CHUNK_BYTES, Follower
-
-        if followed := self._followers.get(log):
-            return self._followers.put(log, (followed[0], time.monotonic()))[0]
-        if len(self._followers) == MAX_FOLLOWED and next(iter(self._followers)) in self._behind:
-            return None
-        for file in log.files:  # it begins at the start, and what it reads a second time is not news
-            file.backlog = max(file.backlog, file.offset)
-        follower = Follower(log, self.source, self._reading, LIVE_CHUNK_BYTES)
-        return self._followers.put(log, (follower, time.monotonic()))[0]
 
     def _settle(self, last: bool) -> Iterator[Delivery]:
         now = time.monotonic()
         for log in list(self._unsettled):
-            follower, fed_at = self._followers.get(log, (None, 0.0))
+            follower, fed_at = self._followed.last_fed(log)
             if log not in self._behind and (now - fed_at > _QUIET_SECONDS or last):
                 self._unsettled.discard(log)
-                for batch in follower.settle() if follower and log.files else ():
+                for batch in follower.settle() if follower and log.files and not log.may_be_torn else ():
                     yield self._deliver(log, batch, log.files[-1].backlog < log.files[-1].offset)
 
     def _read_history(self) -> Iterator[Delivery]:

@@ -12,11 +12,12 @@ trap '' USR1 USR2
     idle=0
     trap 'idle=0' USR1
     trap 'idle=-600' USR2
-    while [ "$idle" -lt "$idle_seconds" ] && sleep 1 && kill -0 $$; do
-        echo >&3
+    while [ "$idle" -lt "$idle_seconds" ] && kill -0 $$; do
+        # A sleep that is built into the shell is cut short by each signal.
+        sleep 1 && echo >&3
         idle=$((idle + 1))
     done
-    [ "$idle" -lt "$idle_seconds" ] || { kill $$ && sleep 2 && kill -9 $$; }
+    [ "$idle" -lt "$idle_seconds" ] || { kill $$ && { sleep 2; kill -9 $$; }; }
 ) 3>&2 </dev/null >/dev/null 2>&1 &
 timer=$! job=
 trap 'kill $timer $job 2>/dev/null' EXIT
