@@ -22,8 +22,9 @@ def _work(case: Case) -> str:
     calls = sum(1 if span.count is None else span.count for span in spans)
     made = [units.plural(calls, "model call"), units.plural(kinds["tool"], "tool call")]
     turns = sum(child.span.kind == "turn" for child in root.children)
+    name = f'"{root.name}"' if " " in root.name else root.name
     return (
-        f"{root.name} made {listed(made)}{f' ({names})' if tools else ''}"
+        f"{name} made {listed(made)}{f' ({names})' if tools else ''}"
         + (f" in {amount(root.seconds, 'time')}" if case.timed else "")
         + (f" over {turns:,} turns" if turns > 1 else "")
         + (f", with {units.plural(kinds['agent'], 'sub-agent')}" if kinds["agent"] else "")

@@ -33,11 +33,13 @@ def pattern_name(pattern: str) -> str:
 def _widest(diagnosis: Diagnosis) -> Iterator[str]:
     width = diagnosis.width
     figures = [amount(node.self_value(width), width) for node in diagnosis.top_self]
+    names = [called(node) for node in diagnosis.top_self]
     if figures:
         yield f"Widest spans by self {width}"
-    for node, figure in zip(diagnosis.top_self, figures, strict=True):
+    for node, figure, name in zip(diagnosis.top_self, figures, names, strict=True):
         share = node.self_value(width) / diagnosis.run.root.value(width)
-        yield f"  {share:>6.1%}  {figure:>{max(map(len, figures))}}  {called(node)}"
+        when = f" at {units.duration(node.start)}" if diagnosis.timed and names.count(name) > 1 else ""
+        yield f"  {share:>6.1%}  {figure:>{max(map(len, figures))}}  {name}{when}"
 
 
 def _finding(finding: Finding) -> list[str]:
