@@ -1,6 +1,7 @@
 """Makes log text safe to show or write: secrets out, control codes visible. Standard library only."""
 
 import re
+import string
 from collections import Counter
 from collections.abc import Mapping
 from functools import cache, cached_property
@@ -106,7 +107,9 @@ RULES = (
     ),
 )
 
-_STYLE_CODES = r"\x1b\[[0-9;:]*m"
+_STYLE_CODES = r"\x1b\[[0-9;:]*[mK]"
+# Also as JSON, or a `repr`, writes them.
+_SPELT_STYLE_CODES = r"(?:\x1b|\\{1,4}(?:u00|x)1b)\[[0-9;:]*[mK]"
 _BEYOND_ASCII = r"\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 _CONTROL_CODES = rf"[\x00-\x1f{_BEYOND_ASCII}]"
 _CODES_BUT_LAYOUT = rf"[\x00-\x08\x0b-\x1f{_BEYOND_ASCII}](?<!\r(?=\n))"
@@ -115,6 +118,7 @@ _SHORT_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 # How far past a preview's end a secret may reach and still be seen whole.
 _LOOKAHEAD = 300
 _SHORT_CHARS = 600
+_TOKEN_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 
 _compiled = cache(re.compile)
 
@@ -146,7 +150,14 @@ class Redactor:
         return re.compile("|".join(re.escape(hint) for rule in RULES for hint in rule.hints))
 
     def redact(self, text: str) -> str:
-        """Secrets masked; everything else as it was."""
+        """Secrets masked; everything else as it was, but for colour codes that cut a secret in two."""
+        if "1b[" in text or "\x1b" in text:
+            bare = _compiled(_SPELT_STYLE_CODES).sub("", text)
+            if bare != text and (masked := self._masked(bare)) != bare:
+                return masked
+        return self._masked(text)
+
+    def _masked(self, text: str) -> str:
         lower = text.lower()
         # One search for all hints is quicker on a short text, one for each on a long one.
         for rule in self.rules if len(text) > _SHORT_CHARS or self._hinted.search(lower) else self._own:
@@ -177,7 +188,8 @@ class Redactor:
         safe = visible(self.redact(without_styles(head)))
         if len(head) < len(text):
             # Masking may have pulled the first cut, and half a secret with it, into view.
-            return safe[: min(limit - 1, max(len(safe) - 40, len(MASK)))] + "…"
+            whole = safe.rstrip(_TOKEN_CHARACTERS) if len(safe) < len(head) else safe
+            return safe[: min(limit - 1, max(min(len(whole), len(safe) - 40), len(MASK)))] + "…"
         return safe if len(safe) <= limit else safe[: limit - 1] + "…"
 
     def block(self, text: str) -> str:

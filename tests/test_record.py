@@ -158,6 +158,14 @@ def test_a_recording_in_a_watched_folder_is_not_read_back(log):
     assert monitor.engine.records == sum(len(events_in(log.parent / name)) for name in ("run.jsonl", "next.jsonl"))
 
 
+def test_reading_a_recording_of_what_is_known_adds_nothing(log, tmp_path):
+    send_once(log, "--record", first := tmp_path / "first.jsonl")
+    os.utime(log, (T0, T0))
+    (log.parent / "again.jsonl").write_bytes(first.read_bytes())
+    send_once(log.parent, "--record", tmp_path / "second.jsonl")
+    assert len(events_in(tmp_path / "second.jsonl")) == len(events_in(first))
+
+
 def test_the_dial_takes_effect_at_once(log, tmp_path):
     recording = tmp_path / "out.jsonl"
     with monitored(log, "--record", recording) as monitor:

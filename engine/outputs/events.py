@@ -6,6 +6,7 @@ from operator import attrgetter
 import msgspec
 from msgspec.structs import replace
 
+from agenteye.engine.bounded import Recent
 from agenteye.engine.ledger.ledger import usd_of
 from agenteye.engine.model import PICO, Entry, Note, Span, Usage, key_of
 from agenteye.engine.news import News
@@ -18,6 +19,7 @@ from agenteye.engine.state.tasks import Task
 # Selection lets every event with the key `recorded` pass. One that may be left out has this key until then.
 OPTIONAL = "recorded if chosen"
 UNREAD = "Some lines of the recorded source could not be read"
+MAX_REMEMBERED = 5000
 
 _opening = attrgetter("task", "kind", "parent", "name", "start", "summary", "paths", "gate", "adrift", "call_key")
 _closing = attrgetter("end", "status", "usage", "cost_usd", "model", "provider", "result_chars", "result_tokens", "vm")
@@ -32,6 +34,9 @@ class Translator:
         self._engine, self._database = engine, engine.database
         # For each task written so far: its agent span, that span's parent, and the end it was last given.
         self._database.execute("CREATE TABLE recorded_tasks (key INTEGER PRIMARY KEY, span, parent, ended)")
+        # The bookkeeping written last. Repeats are left out, or two monitors that watch each other's
+        # recordings would pass them to and fro for ever.
+        self._written: Recent[object, object] = Recent(MAX_REMEMBERED)
         # For the present batch only.
         self._runs: dict[str, str] = {}
         self._agents: dict[str, str] = {}
@@ -70,15 +75,21 @@ class Translator:
             self._agents[task] = row[0] if row else task + TASK_SPAN
         return self._agents[task]
 
+    def _is_new(self, subject: object, content: object = True) -> bool:
+        is_new = self._written.get(subject) != content
+        self._written.put(subject, content)
+        return is_new
+
     def _bookkeeping(self, news: News) -> Iterator[Event]:
         batch = news.batch
-        reasons = (*batch.caveats, *([UNREAD] if batch.unread else []))
-        if batch.superseded or reasons:
+        reasons = tuple(filter(self._is_new, [*batch.caveats, *([UNREAD] if batch.unread else [])]))
+        groups = tuple(filter(self._is_new, batch.superseded))
+        if groups or reasons:
             task = news.tasks[0] if news.tasks else None
             at = (task and task.last_at) or news.origin.modified
-            recorded = Recorded(supersedes=tuple(batch.superseded), lower_bound=reasons)
+            recorded = Recorded(supersedes=groups, lower_bound=reasons)
             yield self._event("audit", at, task.id if task else news.origin.label, recorded)
-        for bill in batch.bills:
+        for bill in (bill for bill in batch.bills if self._is_new((bill.lineage, bill.task, bill.cost_usd))):
             recorded = Recorded(bill.task, client_total_usd=bill.cost_usd, lineage=bill.lineage)
             yield self._event("audit", bill.at, bill.task, recorded)
 
@@ -98,7 +109,8 @@ class Translator:
                 if span.endswith(TASK_SPAN):
                     fields = {"id": span, "parent": parent, "kind": "agent", "name": task.label, "paths": task.paths}
                     yield self._event("start", task.first_at, task.id, Recorded(task.id), True, **fields)
-        yield self._event("audit", task.last_at or news.origin.modified, task.id, Recorded(task.id, facts=facts))
+        if self._is_new(task.key, facts):
+            yield self._event("audit", task.last_at or news.origin.modified, task.id, Recorded(task.id, facts=facts))
 
     def _closed(self, task: Task) -> Iterator[Event]:
         at, span = task.state_at or task.last_at, self._agent(task.id)
@@ -117,7 +129,8 @@ class Translator:
         booked |= {each.key: (each, each) for each in self._engine.ledger.entries(list(changes.keys() - booked.keys()))}
         for key, (old, span) in changes.items():
             before, entry = booked.get(key, (None, None))
-            old = self._as_booked(old, before) if old and before else old
+            # One that is new to the ledger has to be written, even if the span index had it.
+            old = self._as_booked(old, before) if old and before else None if entry else old
             yield from self._span(old, self._as_booked(span, entry) if entry else span, entry, news)
 
     def _as_booked(self, span: Span, entry: Entry) -> Span:
@@ -134,6 +147,8 @@ class Translator:
         )
 
     def _span(self, old: Span | None, span: Span, entry: Entry | None, news: News) -> Iterator[Event]:
+        if old and all(part(old) == part(span) for part in (_closing, _opening, _span_fields)):
+            return
         moved = old is not None and old.task != span.task and not (old.adrift and not span.adrift)
         revised = moved or bool(span.revised)
         known = old is not None and not revised
@@ -187,7 +202,8 @@ class Translator:
         """A failed call's note is left out, since a reader makes it again. A line may have grown a stack trace."""
         grown = [note for note in news.batch.notes if news.origin.live and "\n" in note.text]
         for note in {note.key: note for note in (*news.notes, *grown)}.values():
-            if not note.is_failure_of_span:
+            may_repeat = note.streamed or "\n" in note.text
+            if not note.is_failure_of_span and (not may_repeat or self._is_new(("note", note.key), len(note.text))):
                 yield self._note(note, news)
 
     def _note(self, note: Note, news: News) -> Event:

@@ -129,4 +129,6 @@ class Feeds(Output):
 
     def close(self) -> list[str]:
         missed = close_all((feed.channel for feed in self.feeds), self._deadline_seconds)
-        return [*map(str, missed), *self.troubles()]
+        unfinished = self.feeds if hasattr(self, "monitor") and self.monitor.engine.loading else []
+        short = [f"{feed.option} lacks part of the history, which was still being read" for feed in unfinished]
+        return [*map(str, missed), *self.troubles(), *short]

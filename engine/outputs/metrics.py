@@ -71,7 +71,7 @@ class Metrics(Output):
                 f"--metrics: cannot listen on {format_address(host, port)}: {reason_of(error)}"
             ) from None
         # The default prints a traceback, over the screen, when a scraper hangs up.
-        self._server.handle_error = lambda *_: None  # type: ignore[method-assign,assignment]
+        self._server.handle_error = lambda *_: None  # type: ignore[method-assign]
         self.address = self._server.server_address
 
     def attach(self, monitor: Monitor) -> None:

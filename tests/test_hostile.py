@@ -1,0 +1,104 @@
+"""Nothing planted in a log comes out alive: not in what is printed, cached, recorded, exported or handed to a hook."""
+
+import json
+import os
+import shlex
+import time
+from xml.etree import ElementTree
+
+import pytest
+import zstandard
+
+from agenteye.engine.config import Config, Hooks
+from agenteye.engine.ingest.cache import _CHECK_BYTES, _frames
+from agenteye.engine.outputs import hook
+from tests.hostile import MARKUP, SAMPLES, write_hostile_logs
+from tests.outputs_support import Backend, monitored, scrape, send_once
+from tests.support import append, report_of, run_cli, wait_for
+
+
+@pytest.fixture(scope="module")
+def hostile(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hostile")
+    forbidden = write_hostile_logs(folder)
+    for path in folder.iterdir():  # only a log that has settled is cached
+        os.utime(path, (time.time() - 3600,) * 2)
+    return folder, forbidden
+
+
+def assert_harmless(output, forbidden, marked=True):
+    """Also after decoding, where the output is JSON. `marked` proves that planted text did reach it."""
+    data = output if isinstance(output, bytes) else output.encode()
+    spellings = [each for text in forbidden for each in (text.encode(), json.dumps(text)[1:-1].encode())]
+    visibly_escaped = data.replace(b"\\\\", b"/") if data.lstrip().startswith(b"{") else data.replace(b"\\u", b"/u")
+    assert [visibly_escaped.partition(each)[0][-150:] + each for each in spellings if each in visibly_escaped] == []
+    assert b"[REDACTED]" in data or not marked
+
+
+def test_each_sample_is_read_as_its_format(tmp_path):
+    for name, records in SAMPLES.items():
+        report = report_of(append(tmp_path / f"{name}.jsonl", *json.loads(json.dumps(records).replace("\\u00a7", "1"))))
+        assert (report["audit"]["formats"], report["unread_lines"]) == ({name: 1}, 0)
+        assert report["alerts"], name
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "report",
+        "report --json",
+        "report --by model",
+        "report --by project --json",
+        "report --by task",
+        "doctor",
+        "scan",
+        "scan --json",
+        *(f"flame --merge --format {name}" for name in ("text", "collapsed", "d3", "speedscope", "svg")),
+    ],
+)
+def test_commands(hostile, command):
+    folder, forbidden = hostile
+    result = run_cli(*command.split(), folder, env=os.environ | {"COLUMNS": "400"})
+    assert "Traceback (most recent call last):\n" not in result.stderr
+    assert_harmless(result.stdout, forbidden, marked=command != "scan")  # it tells of the latest runs only
+    assert_harmless(result.stderr, forbidden, marked=False)
+    if command == "report":
+        assert MARKUP in result.stdout
+    if command.endswith("svg"):
+        assert not [node for node in ElementTree.fromstring(result.stdout).iter() if node.text == "x"]
+
+
+def test_plain_watching(hostile):
+    folder, forbidden = hostile
+    result = run_cli("watch", "--plain", "-", input="".join(path.read_text() for path in sorted(folder.iterdir())))
+    assert_harmless(result.stdout + result.stderr, forbidden)
+
+
+def test_the_cache(hostile, scratch_home, tmp_path):
+    folder, forbidden = hostile
+    wait_for(lambda: report_of(folder) and list(scratch_home.glob(".cache/agenteye/batches/*")))
+    send_once(folder, "--record", tmp_path / "out.jsonl")  # a sink makes the cache hold whole texts
+    run_cli("report", "--by", "task", folder)
+    held = []
+    for path in filter(os.path.isfile, scratch_home.glob(".cache/**/*")):
+        frames = _frames(path.open("rb"), path.stat().st_size - _CHECK_BYTES)
+        held += [zstandard.decompress(frame) if frame.startswith(zstandard.FRAME_HEADER) else frame for frame in frames]
+    assert_harmless(b"".join(held), forbidden)
+
+
+def test_the_outputs(hostile, tmp_path, monkeypatch):
+    monkeypatch.setattr(hook, "MAX_WAITING", 10_000)
+    forbidden, recording, inbox = hostile[1], tmp_path / "out.jsonl", tmp_path / "inbox"
+    (folder := tmp_path / "logs").mkdir()
+    config = Config(hooks=Hooks(command=f"cat >> {shlex.quote(str(inbox))}", severity=0.1))
+    config.sinks.deadline_seconds = 60
+    with Backend() as backend:
+        options = ("--metrics", "0", "--record", recording, "--export-otlp", backend.url, "--tier", "firehose")
+        with monitored(folder, *options, config=config) as monitor:
+            write_hostile_logs(folder)
+            tokens = report_of(folder, by="day")["totals"]["input_tokens"]
+            wait_for(lambda: monitor.engine.totals.input == tokens and monitor.session.tailers[0].caught_up)
+            metrics = scrape(monitor)
+    assert monitor.problems == []
+    for output in (metrics, recording.read_bytes(), inbox.read_bytes(), b"".join(backend.accepted)):
+        assert_harmless(output, forbidden)
