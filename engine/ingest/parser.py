@@ -19,6 +19,7 @@ from agenteye.engine.sources.names import Trust
 MAX_PREAMBLE_LINES = 200
 _MAX_PREAMBLE_BYTES = 1 << 20
 _MAX_TEXT_BYTES = 1 << 16
+_TOO_DEEP = "nested too deeply"
 # A record can be sound JSON and still hold any nonsense where a reader expects something else.
 _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
@@ -97,9 +98,9 @@ class LogParser:
     def _unplaced(self, record: bytes) -> None:
         if isinstance(record, Refused):
             if self.format or self._trust == "log" or record.lstrip(b"[ ").startswith(b"{"):
-                self._out.unread(record, record.reason)
+                self._refuse(record, record.reason)
             else:
-                self.refusal = "binary data" if b"\0" in record else "in no known format"
+                self.refusal = "binary data" if record.count(0) else "in no known format"
             return
         fields = _fields(record)
         if self._torn:
@@ -199,8 +200,8 @@ class LogParser:
             return
         try:
             sound = _in_strict_form(record)
-        except RecursionError as too_deep:
-            self._out.unread(record, _reason(too_deep))
+        except RecursionError:
+            self._refuse(record, _TOO_DEEP)
             return
         except ValueError:
             self._rescue(record, error)
@@ -238,6 +239,10 @@ class LogParser:
         elif rest:
             self._out.unread(record, "damaged; a whole record in it was rescued" if rescued else _reason(error))
 
+    def _refuse(self, record: bytes, reason: str) -> None:
+        self._out.unread(record, reason)
+        self._out.caveat(f"A record was refused ({reason}) in {self._label}")
+
     def _as_text(self, record: bytes, fields: dict[str, Any] | None) -> None:
         task = self.reader.current_task if self.reader else self._label
         self._plain.feed(_text(record), fields, task, own_task=self.reader is None)
@@ -274,5 +279,5 @@ def _fields(record: bytes) -> dict[str, Any] | None:
 
 def _reason(error: Exception) -> str:
     if isinstance(error, RecursionError):
-        return "nested too deeply"
+        return _TOO_DEEP
     return re.sub(r"`\$\.", "`", str(error)) if isinstance(error, ValueError) else f"unexpected shape: {error!r}"

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 
 _TOKEN = re.compile(rb'"[^"]*+"?|[{}]')
+_TRAILING_COMMA = re.compile(rb",\s*+[}\]]")
+_STRING_OR_TRAILING_COMMA = re.compile(rb'"[^"]*+"?|' + _TRAILING_COMMA.pattern)
 _WINDOW_BYTES = 1 << 20
 OPEN, CLOSE, _QUOTE = b'{}"'
 
@@ -35,6 +37,16 @@ def braces(text: bytes) -> Iterator[tuple[int, int]]:
         first = text[position := token.start()]
         if first != _QUOTE:
             yield position, 1 if first == OPEN else -1
+
+
+def without_trailing_commas(text: bytes) -> bytes:
+    if not _TRAILING_COMMA.search(text):
+        return text
+    tidy = bytearray(text)
+    for token in _STRING_OR_TRAILING_COMMA.finditer(_unescaped(text)):
+        if text[token.start()] != _QUOTE:
+            tidy[token.start()] = ord(" ")
+    return bytes(tidy)
 
 
 def leading_objects(text: bytes) -> Iterator[tuple[int, int]]:

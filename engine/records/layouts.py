@@ -58,7 +58,8 @@ _CONTEXT = re.compile(
     r"|(?:[\w.]++(?:\{[^}]*+\})?:)*?[\w.]++\{[^}]*+\}(?::\w+)*: )?"
 )
 _SOURCE_FIELD = re.compile(
-    r"\[(?P<box>[\w.:/ -]{1,60})\]:?\s+(?:- )?|(?P<module>\w+(?:(?:[./-]|::?)[\w<>$]+)+|root)(?: *:\s|\]|\s+[-|]\s|\t)\s*"
+    r"\[(?P<box>[\w.:/ -]{1,60})\]:?\s+(?:- )?"
+    r"|(?P<module>\w+(?:(?:[./-]|::?)[\w<>$]+)+|root)(?: *:\s|\]|\s+[-|]\s|\t)\s*"
     r"|(?P<word>[a-z_][a-z0-9_]*)(?:: |\] |\t| +[-|] )"
 )
 _COLON_FIELDS = re.compile(rf"({_NAMES.upper()}):([\w.-]+):(?!/)")
@@ -112,10 +113,11 @@ def parse_fields(record: dict[str, Any], line: str, written_at: float) -> LogLin
         return wrapped._replace(at=wrapped.at or at)
     level = next(filter(None, (level_named(fields[key]) for key in _LEVEL_KEYS if key in fields)), None)
     message = _first_text(fields, _MESSAGE_KEYS)
-    error = next((fields[key] for key in _ERROR_KEYS if fields.get(key)), None)
+    error: Any = next((fields[key] for key in _ERROR_KEYS if fields.get(key)), None)
     stack = _first_text(fields, _STACK_KEYS)
     if isinstance(error, dict):
-        error, stack = _first_text(error, _MESSAGE_KEYS), stack or _first_text(error, _STACK_KEYS)
+        stack = stack or _first_text(error, _STACK_KEYS)
+        error = _first_text(error, _MESSAGE_KEYS)
     if message and isinstance(error, str) and error not in message and error not in ("<nil>", "null"):
         message += f"\n{error}" if "\n" in error else f": {error}"
     if message and stack:

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from agenteye.engine.records.braces import leading_objects, trailing_objects
+from agenteye.engine.records.braces import leading_objects, trailing_objects, without_trailing_commas
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def loads(data: bytes | str | msgspec.Raw) -> Any:
-    """Parses JSON, forgiving invalid UTF-8, lone surrogates, raw control codes and NaN."""
+    """Parses JSON, forgiving invalid UTF-8, lone surrogates, raw control codes, NaN and trailing commas."""
     try:
         return msgspec.json.decode(data)
     except ValueError:
@@ -22,7 +22,8 @@ def loads(data: bytes | str | msgspec.Raw) -> Any:
 
 def mended(record: bytes) -> bytes:
     """The same JSON in strict form. Raises ValueError if it is no JSON at all."""
-    value = json.loads(record.decode("utf-8", "replace"), strict=False, parse_constant=lambda _: None)
+    text = without_trailing_commas(record).decode("utf-8", "replace")
+    value = json.loads(text, strict=False, parse_constant=lambda _: None)
     return _SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)).encode()
 
 
@@ -42,7 +43,7 @@ def salvage(line: bytes) -> Salvage:
     head = line[: trailing[0][0]] if trailing else line
     leading = list(takewhile(lambda bounds: is_json(head[slice(*bounds)]), leading_objects(head)))
     objects = [(start, line[start:end]) for start, end in leading + trailing]
-    return Salvage(objects, head[leading[-1][1] if leading else 0 :].strip())
+    return Salvage(objects, head[leading[-1][1] if leading else 0 :].strip(b", \t\r\n" if objects else None))
 
 
 def is_json(text: bytes) -> bool:
