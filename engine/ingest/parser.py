@@ -19,9 +19,8 @@ from agenteye.engine.sources.names import Trust
 MAX_PREAMBLE_LINES = 200
 _MAX_PREAMBLE_BYTES = 1 << 20
 _MAX_TEXT_BYTES = 1 << 16
-_TOO_DEEP = "nested too deeply"
 # A record can be sound JSON and still hold any nonsense where a reader expects something else.
-_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, MemoryError)
 
 
 class LogParser:
@@ -195,13 +194,18 @@ class LogParser:
     def _damaged(self, record: bytes, error: Exception) -> None:
         assert self.reader
         signature = self.reader.signature
+        if isinstance(error, MemoryError):
+            self._refuse(record, _reason(error))
+            return
+        if len(record) < 10 and record.strip() == b"```":  # the end of a paste, whose beginning passed as a banner
+            return
         if (signature and not _is_signed(record, signature)) or (self._mostly_text and b"{" not in record[:200]):
             self._foreign(record)
             return
         try:
             sound = _in_strict_form(record)
-        except RecursionError:
-            self._refuse(record, _TOO_DEEP)
+        except (RecursionError, MemoryError) as excess:
+            self._refuse(record, _reason(excess))
             return
         except ValueError:
             self._rescue(record, error)
@@ -272,12 +276,12 @@ def _in_strict_form(record: bytes) -> bytes:
 def _fields(record: bytes) -> dict[str, Any] | None:
     try:
         value = loads(record) if _is_object(record) else None
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError, MemoryError):
         return None
     return value if isinstance(value, dict) else None
 
 
 def _reason(error: Exception) -> str:
-    if isinstance(error, RecursionError):
-        return _TOO_DEEP
+    if isinstance(error, RecursionError | MemoryError):
+        return "nested too deeply" if isinstance(error, RecursionError) else "too large for the memory at hand"
     return re.sub(r"`\$\.", "`", str(error)) if isinstance(error, ValueError) else f"unexpected shape: {error!r}"

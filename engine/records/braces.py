@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 _TOKEN = re.compile(rb'"[^"]*+"?|[{}]')
 _TRAILING_COMMA = re.compile(rb",\s*+[}\]]")
 _STRING_OR_TRAILING_COMMA = re.compile(rb'"[^"]*+"?|' + _TRAILING_COMMA.pattern)
 _WINDOW_BYTES = 1 << 20
+# Strings and braces looked at in one text: more than a record within the limits has, and fewer in a damaged one.
+_MAX_TOKENS = 10_000_000
+_MAX_SALVAGE_TOKENS = 500_000
 OPEN, CLOSE, _QUOTE = b'{}"'
 
 
@@ -30,10 +34,10 @@ def depth_change(text: bytes) -> int:
     return sum(piece.count(b"{") - piece.count(b"}") for piece in outside_strings(text))
 
 
-def braces(text: bytes) -> Iterator[tuple[int, int]]:
+def braces(text: bytes, limit: int = _MAX_TOKENS) -> Iterator[tuple[int, int]]:
     """The offset of each brace outside the strings, with 1 for an opening one and -1 for a closing one."""
     text = _unescaped(text)
-    for token in _TOKEN.finditer(text):
+    for token in islice(_TOKEN.finditer(text), limit):
         first = text[position := token.start()]
         if first != _QUOTE:
             yield position, 1 if first == OPEN else -1
@@ -43,7 +47,7 @@ def without_trailing_commas(text: bytes) -> bytes:
     if not _TRAILING_COMMA.search(text):
         return text
     tidy = bytearray(text)
-    for token in _STRING_OR_TRAILING_COMMA.finditer(_unescaped(text)):
+    for token in islice(_STRING_OR_TRAILING_COMMA.finditer(_unescaped(text)), _MAX_SALVAGE_TOKENS):
         if text[token.start()] != _QUOTE:
             tidy[token.start()] = ord(" ")
     return bytes(tidy)
@@ -62,7 +66,7 @@ def trailing_objects(text: bytes) -> Iterator[tuple[int, int]]:
 
 def _run_of_objects(text: bytes, opening: int) -> Iterator[tuple[int, int]]:
     depth = start = end = 0
-    for position, step in braces(text):
+    for position, step in braces(text, _MAX_SALVAGE_TOKENS):
         if not depth:
             if step != opening or text[end:position].strip():
                 return

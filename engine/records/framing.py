@@ -99,7 +99,7 @@ class Framer:
 
     def _take_partial(self, records: list[Record]) -> bytes:
         line, self._partial = bytes(self._partial), bytearray()
-        if refusal := _over_a_limit(line):
+        if refusal := over_a_limit(line):
             self._partial += line
             self._refuse_partial(refusal, records)
             return b""
@@ -168,7 +168,7 @@ class Framer:
     def _release_object(self, records: list[Record]) -> None:
         record, self._object = bytes(self._object), bytearray()
         if not self._object_refused:
-            records.append((self._object_offset, _over_a_limit(record) or record))
+            records.append((self._object_offset, over_a_limit(record) or record))
         self._object_refused = False
 
     def _items(self, offset: int, line: bytes, records: list[Record]) -> None:
@@ -202,7 +202,7 @@ def _too_long() -> str:
     return f"longer than {MAX_RECORD_BYTES >> 20} MiB"
 
 
-def _over_a_limit(record: bytes) -> Refused | None:
+def over_a_limit(record: bytes) -> Refused | None:
     if len(record) <= MAX_RECORD_VALUES or _count_values(record) <= MAX_RECORD_VALUES:
         return None  # even with its strings counted
     crowded = sum(map(_count_values, outside_strings(record))) > MAX_RECORD_VALUES

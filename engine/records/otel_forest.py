@@ -143,7 +143,9 @@ class Forest:
     def _hand_over(self, top: Node, owner: Node) -> None:
         for node in _until_delegates(top):
             node.owner = owner
-            self.changed[node] = None
+            # The root's task was the guess all along, so a long run is not sent again when its root comes.
+            if owner.delegate or node.delegate or node.role in ("agent", "hint"):
+                self.changed[node] = None
 
 
 def _until_delegates(top: Node) -> Iterator[Node]:

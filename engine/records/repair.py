@@ -9,7 +9,10 @@ import msgspec
 
 from agenteye.engine.records.braces import leading_objects, trailing_objects, without_trailing_commas
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE_ESCAPE = re.compile(
+    rb"\\u[dD](?:[89abAB][0-9a-fA-F]{2}(?P<low>\\u[dD][c-fC-F][0-9a-fA-F]{2})?|[c-fC-F][0-9a-fA-F]{2})"
+)
+_WHOLE = msgspec.json.Decoder(msgspec.Raw)
 
 
 def loads(data: bytes | str | msgspec.Raw) -> Any:
@@ -22,9 +25,24 @@ def loads(data: bytes | str | msgspec.Raw) -> Any:
 
 def mended(record: bytes) -> bytes:
     """The same JSON in strict form. Raises ValueError if it is no JSON at all."""
-    text = without_trailing_commas(record).decode("utf-8", "replace")
-    value = json.loads(text, strict=False, parse_constant=lambda _: None)
-    return _SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)).encode()
+    # The two common faults are mended in place, which takes a fraction of the memory that parsing does.
+    record = _SURROGATE_ESCAPE.sub(_paired_only, record.decode("utf-8", "replace").encode())
+    try:
+        _WHOLE.decode(record)
+    except ValueError:
+        text = without_trailing_commas(record).decode()
+        return msgspec.json.encode(json.loads(text, strict=False))  # NaN and the infinities become null
+    return record
+
+
+def _paired_only(escape: re.Match[bytes]) -> bytes:
+    """After an odd number of further backslashes, it is no escape but text."""
+    start = position = escape.start()
+    while position and escape.string[position - 1] == ord("\\"):
+        position -= 1
+    if (start - position) % 2:
+        return escape[0][:6] + (rb"\ufffd" if escape["low"] else b"")
+    return escape[0] if escape["low"] else rb"\ufffd"
 
 
 class Salvage(NamedTuple):
@@ -49,6 +67,6 @@ def salvage(line: bytes) -> Salvage:
 def is_json(text: bytes) -> bool:
     try:
         loads(text)
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError, MemoryError):
         return False
     return True

@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 from agenteye import __version__
 from agenteye.engine.addresses import format_address, parse_address
 from agenteye.engine.errors import AgenteyeError, reason_of
-from agenteye.engine.sources.otlp_bodies import JSON, PROTOBUF, Signal, convert, status
+from agenteye.engine.sources.otlp_bodies import JSON, PROTOBUF, Signal, TooLarge, convert, status
 from agenteye.engine.sources.spool import SpoolSource
 
 # As sent, and again once it is decompressed.
@@ -150,6 +150,8 @@ class _Handler(BaseHTTPRequestHandler):
                 _check_size(len(body))
             try:
                 lines, reply = convert(signal, bytes(body), media_type)
+            except TooLarge as error:
+                raise _Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, str(error)) from None
             except ValueError as error:
                 raise _Refusal(HTTPStatus.BAD_REQUEST, f"cannot decode the body: {str(error)[:200]}") from None
             if not all(map(self.server.source.append, lines)):

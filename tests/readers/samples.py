@@ -91,6 +91,7 @@ WAYS = {
     "blank lines": _content(lambda data: b"\n" + data.replace(b"\n", b"\n \n")),
     "no last newline": _content(bytes.rstrip),
     "banner": _content(lambda data: b"Welcome to build-7\n[session log]\n" + data if records_of(data) else data),
+    "code fence": _content(lambda data: b"```json\n" + data + b"\n```\n" if records_of(data) else data),
     "spaced": _lines(separators=(" , ", " : ")),
     "indented": _lines(indent=2, ensure_ascii=False),
     "sorted keys": _lines(sort_keys=True),

@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import re
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ import zstandard
 
 from agenteye.engine.records import decoding, framing
 from agenteye.engine.records.framing import Framer
+from agenteye.engine.records.repair import loads
 from tests.readers.samples import WAYS
 from tests.support import AGENTEYE, append, live_totals, report_of, span, wait_for, watching
 
@@ -77,6 +79,15 @@ def test_a_rescued_last_line_needs_no_newline(tmp_path):
 
 def test_records_that_only_lack_their_newlines_are_not_damaged(tmp_path):
     assert outcome(tmp_path, b"".join(reply(number).rstrip() for number in range(3)) + b"\n") == (111, 0)
+
+
+def test_mending_changes_only_what_is_not_unicode():
+    chance = random.Random(1)
+    for _ in range(2000):
+        text = "".join(chance.choices([r"\ud83d", r"\uDE00", r"\\", "ud83d", "ude00", r"\"", "é", "\t"], k=6))
+        expected = re.sub("[\ud800-\udfff]", "\ufffd", json.loads(f'"{text}"', strict=False))
+        assert loads(f'["{text}", NaN]'.encode()) == [expected, None]
+        assert loads(f'"{text}\xff"'.encode().replace("\xff".encode(), b"\xff")) == expected + "\ufffd"
 
 
 def test_trailing_commas_are_forgiven(tmp_path):
@@ -156,6 +167,7 @@ HOSTILE = {
     "many values": (lambda: around(HEAD, swollen(b"{},", 60), zstandard.compress(b"{}]}}")), 11, "values"),
     "deep nesting": (lambda: around(HEAD, swollen(b"[", 2)), 11, "deep"),
     "an unclosed string of quotes": (lambda: around(HEAD, zstandard.compress(b'"'), swollen(b'\\"{', 6)), 11, ""),
+    "a flood of braces": (lambda: around(HEAD, swollen(b"}", 30)), 11, ""),
     "a bomb of zeros": (lambda: around(swollen(b"\0", 20_000)), 1, "swells"),
     "a bomb of lines": (lambda: around(swollen(b"\n", 20_000)), 1, "swells"),
 }

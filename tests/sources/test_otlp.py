@@ -11,6 +11,7 @@ import pytest
 from google.rpc.status_pb2 import Status
 from opentelemetry.exporter.otlp.proto.http import Compression
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
@@ -142,6 +143,20 @@ def test_a_bad_request_is_refused_with_a_reason_and_named_in_the_audit(session, 
     assert json.loads(reply)["message"] if media_type == "application/json" else Status.FromString(reply).message
     assert post(session, BODIES[0], JSON)[0] == 200
     assert "1 refused request" in received(session)["audit"]["skipped"][0]["why"]
+
+
+def test_a_body_of_too_many_spans_is_refused(session, monkeypatch):
+    monkeypatch.setattr("agenteye.engine.sources.otlp_bodies.MAX_ITEMS", 2)
+    assert post(session, BODIES[0], JSON)[0] == 413
+
+
+def test_log_records_are_read_and_metrics_are_dropped(session):
+    request = logs.ExportLogsServiceRequest()
+    record = request.resource_logs.add().scope_logs.add().log_records.add(severity_number=13, trace_id=b"t" * 16)
+    record.body.string_value = "disk slow"
+    assert post(session, request.SerializeToString(), PROTOBUF, "/v1/logs")[0] == 200
+    assert post(session, b'{"resourceMetrics": [{}]}', JSON, "/v1/metrics")[0] == 200
+    assert received(session)["patterns"] == [{"template": "disk slow", "level": "warning", "count": 1}]
 
 
 def test_other_paths_and_methods_are_refused(session):
