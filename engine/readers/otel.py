@@ -123,6 +123,8 @@ class OtelReader(Reader):
                 self.out.usage(call, usage)
         if self.out.detailed and node.role != "other":
             self.out.input(span, conventions.input_of(attributes, node.role))
+            if node.role not in ("tool", "agent"):
+                span.summary = None  # a message list or a graph's state makes no label; it can still be opened
         if self.out.detailed and (outcome := _outcome(seen, node)) is not None:
             self.out.output(span, outcome)
 

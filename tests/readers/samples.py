@@ -11,16 +11,19 @@ import zstandard
 
 from tests.support import FIXTURES, SHARED
 
+# Tries every way of saving on the outside logs too, and many more mutations.
+THOROUGH = bool(os.environ.get("AGENTEYE_TEST_THOROUGH"))
 _LOG_SUFFIX = re.compile(r"\.(?:jsonl?|ndjson|log)(?:\.[\d-]+)?$")
 _TIME = re.compile(rb'("(?:timestamp|ts|start_time|end_time)": ?")(\d{4}-\d\d-\d\dT[\d:.]+Z)"')
 
 
-def own_samples():
-    return [pytest.param(path, id=f"{path.parent.name}/{path.name}") for path in sorted(FIXTURES.glob("*/*"))]
-
-
 def all_samples():
-    return own_samples() + [pytest.param(path, id=path.parent.name) for path in sorted(SHARED.glob("corpus/*/logs"))]
+    own = [pytest.param(path, id=f"{path.parent.name}/{path.name}") for path in sorted(FIXTURES.glob("*/*"))]
+    return own + [pytest.param(path, id=path.parent.name) for path in sorted(SHARED.glob("corpus/*/logs"))]
+
+
+def is_own(sample):
+    return FIXTURES in sample.parents
 
 
 def files_of(sample):

@@ -7,11 +7,9 @@ from functools import cache
 import pytest
 
 from agenteye.engine.profile.tree import load_run
-from tests.readers.samples import WAYS, all_samples, copy, files_of
+from tests.readers.samples import THOROUGH, WAYS, all_samples, copy, files_of, is_own
 from tests.support import T0, report_of, session_on
 
-# Each sample is saved in so many ways, drawn by its name. AGENTEYE_TEST_THOROUGH=1 tries them all.
-WAYS_EACH = len(WAYS) if os.environ.get("AGENTEYE_TEST_THOROUGH") else 3
 LATER = T0 + 10**9
 each_sample = pytest.mark.parametrize("sample", all_samples())
 
@@ -50,7 +48,7 @@ def test_a_copy_beside_the_original_adds_nothing(sample, tmp_path):
 
 @each_sample
 def test_each_way_of_saving_gives_the_same_result(sample, tmp_path):
-    ways = chance_for(sample).sample(sorted(WAYS), WAYS_EACH)
+    ways = WAYS if THOROUGH or is_own(sample) else [chance_for(sample).choice(sorted(WAYS))]
     results = {way: essence(copy(sample, tmp_path / f"{way} ø 日本", WAYS[way])) for way in ways}
     assert {way: result for way, result in results.items() if result != original(sample)} == {}
 

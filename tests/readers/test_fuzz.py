@@ -1,17 +1,15 @@
 """Seeded mutations of every sample: whatever a file holds, there is a report and a tree, and no traceback."""
 
 import json
-import os
 import random
 
 import pytest
 
 from agenteye.engine.profile.tree import load_run
 from agenteye.engine.views.report import build_report
-from tests.readers.samples import all_samples, copy, files_of, records_of
+from tests.readers.samples import THOROUGH, all_samples, copy, files_of, is_own, records_of
 from tests.support import report_of, session_on
 
-ROUNDS = int(os.environ.get("AGENTEYE_FUZZ_ROUNDS", "2"))
 MAX_SAMPLE_BYTES = 200_000
 ODD_VALUES = [
     *(None, True, 0, -1, 0.5, 10**12, 2**63, 10**30, 1e308, float("nan"), "", " ", "0", "null", "{", "\0", "|"),
@@ -60,7 +58,7 @@ def is_small(sample):
 
 @pytest.mark.parametrize("sample", [sample for sample in all_samples() if is_small(sample.values[0])])
 def test_no_mutation_breaks_a_report_or_a_tree(sample, tmp_path):
-    for seed in range(ROUNDS):
+    for seed in range(25 if THOROUGH else 4 if is_own(sample) else 1):
         chance = random.Random(f"{sample.parts[-2:]}{seed}")
         folder = copy(sample, tmp_path / str(seed), lambda name, data, chance=chance: mutated(name, data, chance))
         with session_on(folder) as session:
