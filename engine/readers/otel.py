@@ -119,6 +119,7 @@ class OtelReader(Reader):
             call = span if node.role == "model" else self.out.span(f"{span.id}/usage", node.trace)
             call.model, call.provider = conventions.model_of(attributes), conventions.provider_of(attributes)
             call.cost_usd = cost
+            call.name = None if call.model else node.name
             if usage:
                 self.out.usage(call, usage)
         if self.out.detailed and node.role != "other":
@@ -166,7 +167,9 @@ class OtelReader(Reader):
         """Sends all that depends on a span's place in its trace."""
         inside = node.delegate and node.role == "agent"
         span = self._place(_span_id(node), node, node if inside else node.owner)
-        span.kind, span.name, span.parent = _kind(node), node.name, _parent_id(node)
+        span.kind, span.parent = _kind(node), _parent_id(node)
+        if span.kind != "model":
+            span.name = node.name
         span.status = "ok" if node.failure is None else "error"
         if node.repeats:
             span.usage = span.cost_usd = None
