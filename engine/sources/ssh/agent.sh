@@ -7,11 +7,10 @@ unset QUOTING_STYLE TIME_STYLE BLOCK_SIZE LS_BLOCK_SIZE CDPATH
 set -f
 
 # Ends this shell when no request has come for a while, and tells a busy host from a lost one.
-trap '' USR1 USR2
+trap '' USR1
 (
     idle=0
     trap 'idle=0' USR1
-    trap 'idle=-600' USR2
     while [ "$idle" -lt "$idle_seconds" ] && kill -0 $$; do
         # A sleep that is built into the shell is cut short by each signal.
         sleep 1 && echo >&3
@@ -99,6 +98,8 @@ expand() {
 # Output is gathered first, so that no child can be left blocked on a link that has gone silent.
 gathered() {
     output=$({ errors=$("$@" 2>&1 >&3 </dev/null); record errors "$errors"; } 3>&1)
+    [ -z "$job" ] || kill $job 2>/dev/null
+    job=
     printf '%s\n' "$output"
 }
 
@@ -116,7 +117,12 @@ describe() {
 
 # Links are listed and not followed, since not every find notices a loop.
 descend() {
-    kill -USR2 $timer 2>/dev/null
+    # No request is read during a long walk, so for up to ten minutes this holds the timer back.
+    (
+        left=600
+        while [ $left -gt 0 ] && sleep 1 && kill -USR1 $timer; do left=$((left - 1)); done
+    ) </dev/null >/dev/null 2>&1 &
+    job=$!
     record files ''
     gathered find "$@" \( $unwalked \) -prune -o -exec $describer "$format" {} +
     reply ok
