@@ -171,7 +171,9 @@ class Terminal:
         return subprocess.run([*self._tmux, *map(str, arguments)], capture_output=True, text=True).stdout
 
     def shows(self, pattern):
-        return wait_for(lambda: re.search(pattern, self.tmux("capture-pane", "-p")), 90)
+        with contextlib.suppress(AssertionError):
+            return wait_for(lambda: re.search(pattern, self.tmux("capture-pane", "-p")), 40)
+        pytest.fail(f"{pattern!r} is not on the screen:\n{self.tmux('capture-pane', '-p')}")
 
     def number_in(self, name):
         path = self._folder / name
@@ -205,10 +207,22 @@ def test_the_pydantic_ai_agent_on_the_screen(terminal):
     assert screen.number_in("status") == 0
 
 
-@pytest.mark.parametrize("how", ["q", "signal"])
+def test_a_failure_stays_on_the_screen_until_a_signal(terminal):
+    screen = terminal("sh", "-c", "exit 3")
+    screen.shows(r"failed.* sh exited with status 3")
+    os.kill(screen.number_in("pid"), signal.SIGTERM)
+    assert screen.number_in("status") == 3
+
+
+@pytest.mark.parametrize("how", ["q", "signal", "hang-up"])
 def test_leaving_the_screen_ends_the_program(terminal, how):
     screen = terminal(sys.executable, "-c", WAITING)
     pid = int(screen.shows(r"pid (\d+)")[1])
+    if how == "hang-up":
+        ours = screen.number_in("pid")
+        screen.close()
+        wait_for(lambda: is_gone(pid) and is_gone(ours), 90)
+        return
     if how == "q":
         screen.tmux("send-keys", "q")
     else:

@@ -51,11 +51,16 @@ class Echo:
         if text and not self.broken:
             parts = _LAYOUT.split(_RETURNS.sub("\n", self._redactor.redact(without_styles(text))))
             parts[::2] = map(visible, parts[::2])
-            try:
-                self._stream.write("".join(parts))
-                self._stream.flush()
-            except OSError:
-                self.broken = True
-                # Or our last flush would fail too, and hide the program's status.
-                with open(os.devnull, "wb") as nowhere:
-                    os.dup2(nowhere.fileno(), self._stream.fileno())
+            self.broken = not write_or_mute(self._stream, "".join(parts))
+
+
+def write_or_mute(stream: TextIO, text: str) -> bool:
+    """A stream that fails is sent nowhere, or our last flush would fail too and hide the program's status."""
+    try:
+        stream.write(text)
+        stream.flush()
+    except OSError:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+        return False
+    return True

@@ -80,13 +80,11 @@ class Process:
             deadline = time.monotonic() + grace_s
             while self.send(0) and time.monotonic() < deadline:
                 time.sleep(_POLL_S)
-            self.kill()
+            self.send(getattr(signal, "SIGKILL", signal.SIGTERM))
         self._gone = True
-
-    def kill(self) -> None:
-        self.send(getattr(signal, "SIGKILL", signal.SIGTERM))
 
     def release(self) -> None:
         """Tells the guard that all is over."""
-        if self._guard:
-            self._guard.communicate(b"\n")
+        guard, self._guard = self._guard, None
+        if guard:
+            guard.communicate(b"\n")

@@ -1,7 +1,6 @@
 """A program as a set of sources, from its start until nothing of it is left."""
 
 import os
-import shlex
 import signal
 import sys
 import tempfile
@@ -9,7 +8,7 @@ import threading
 from collections.abc import Callable
 from typing import Self
 
-from agenteye.cli.child.echo import Echo
+from agenteye.cli.child.echo import Echo, write_or_mute
 from agenteye.cli.child.environment import FILE_VARIABLE, environment_for, own_endpoint
 from agenteye.cli.child.feeds import EventFile, copy_pipe
 from agenteye.cli.child.process import Process
@@ -19,12 +18,17 @@ from agenteye.engine.sources.spool import SpoolSource
 
 # What the program leaves running gets this long to finish writing, and as long again after SIGTERM.
 _LINGER_S = 1.0
+# Longer than the monitor takes to read what is left and close its outputs.
+_LEAVING_S = 8.0
 _ENDING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
 _OTHER_SIGNALS = ("SIGUSR1", "SIGUSR2")
 
 
 class Program:
-    """Leaving its `with` block ends the program, if it is still running."""
+    """Leaving its `with` block ends the program, if it is still running.
+
+    On the screen one source stays open after it has ended, so that the user can look, until a signal comes.
+    """
 
     def __init__(self, command: list[str], redactor: Redactor, plain: bool) -> None:
         self._command, self._redactor, self._plain = command, redactor, plain
@@ -35,13 +39,12 @@ class Program:
             self._receiver = OtlpSource("127.0.0.1:0")
             self.sources.append(self._receiver)
         self.status: int | None = None
-        # Set when a signal that was meant to end us has ended the program.
-        self.leave = threading.Event()
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self._process: Process | None = None
         self._early_signals: list[int] = []
         self._told_to_end = False
         self._over = threading.Event()
+        self._all_copied = self._finished = False
         self._minder: threading.Thread | None = None
 
     def __enter__(self) -> Self:
@@ -49,12 +52,14 @@ class Program:
 
     def __exit__(self, *_: object) -> None:
         if self._process and self._minder:
-            try:
-                self._process.end()
-            finally:
-                self._process.kill()  # if the user could not wait
-                self._minder.join()
-                self._process.release()
+            self._process.end()
+            self._minder.join()
+        self._clean_up()
+        write_or_mute(sys.stdout, "")
+
+    def _clean_up(self) -> None:
+        if self._process:
+            self._process.release()
         if self._folder:
             self._folder.cleanup()
 
@@ -83,12 +88,7 @@ class Program:
             self._early_signals.append(number)
         elif self.status is None:
             self._process.send(number)
-        if ends_us and self._over.is_set():
-            self.leave.set()
-
-    def notice(self) -> str:
-        name = self._redactor.line(shlex.join([os.path.basename(self._command[0]), *self._command[1:]]), 40)
-        return f"running {name}" if self.status is None else f"{name} exited with status {self.status}; q to leave"
+        self._finish_if_due()
 
     def _take_signals(self) -> None:
         """One that we were told to ignore, as by nohup, the program inherits as ignored."""
@@ -122,10 +122,33 @@ class Program:
             self._over.set()
             for thread in (*pipes, follower):
                 thread.join(_LINGER_S if sys.platform == "win32" else None)
+            if not self._plain:
+                self._announce_exit()
             for source in self.sources:
-                source.finish()
-            if self._told_to_end:
-                self.leave.set()
+                if source is not self._events:
+                    source.finish()
+            self._all_copied = True
+            self._finish_if_due()
+
+    def _announce_exit(self) -> None:
+        level = "FATAL" if self.status and not self._told_to_end else "INFO"
+        name = self._redactor.line(os.path.basename(self._command[0]), 40)
+        self._stderr.append(f"{level} {name} exited with status {self.status}; q to leave\n".encode())
+
+    def _finish_if_due(self) -> None:
+        if self._all_copied and (self._plain or self._told_to_end) and not self._finished:
+            self._finished = True  # A second signal may interrupt this very call.
+            self._events.finish()
+            if not self._plain:
+                timer = threading.Timer(_LEAVING_S, self._leave_if_hung_up)
+                timer.daemon = True
+                timer.start()
+
+    def _leave_if_hung_up(self) -> None:
+        """Textual can be stuck writing to a terminal that is gone. The outputs run on other threads."""
+        if not os.isatty(0):
+            self._clean_up()
+            os._exit(self.status or 0)
 
 
 def _thread(work: Callable[[], None]) -> threading.Thread:

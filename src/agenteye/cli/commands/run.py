@@ -37,7 +37,7 @@ def run(options: argparse.Namespace) -> int:
             options,
             config,
             list(program.sources),
-            until_ended=plain,
+            until_ended=True,
             on_started=program.start,
             on_signal=program.pass_on,
         )
