@@ -311,7 +311,8 @@ def entry_of(span: Span) -> Entry | None:
     return Entry(
         key_of(span.id),
         key_of(span.task),
-        end or span.start or 0.0,
+        # A model call is dated by its reply and a tool call by its start, so a result alone has no date.
+        (end or span.start if billed or kind == "model" else span.start or (kind and end)) or 0.0,
         count if kind == "model" or billed else 0,
         count if kind == "tool" else 0,
         int(span.status in ("error", "denied")),

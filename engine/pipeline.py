@@ -25,6 +25,7 @@ MAX_CAVEATS = 50
 # Unfinished tasks whose status is looked at again as time passes.
 MAX_TICKING = 2000
 _BATCHES_BETWEEN_DISK_CHECKS = 200
+_CLAUDE_WINDOW = 200_000
 
 
 class Engine:
@@ -113,7 +114,10 @@ class Engine:
     def context_window(self, task: Task) -> int | None:
         """Known only if the log or the price table says it and the task has not already gone past it."""
         window = task.context_window or self.prices.context_window(task.model)
-        return window if window and (task.context or 0) <= window else None
+        size = task.context or 0
+        # Claude Code may hold a model to its smaller window, and does not log which it chose.
+        doubtful = task.format == "claude" and not task.context_window and size <= _CLAUDE_WINDOW < (window or 0)
+        return window if window and size <= window and not doubtful else None
 
     def _announce(self, task: Task, now: float, live: bool) -> Status | None:
         """Tells the listeners a task's status, if its meaning has changed since they were last told."""

@@ -31,6 +31,7 @@ async def take(options):
         monitor.stop()
     # The picture must not fetch a font from anywhere.
     picture = re.sub(r"@font-face \{.*?\}\s*", "", picture, flags=re.DOTALL)
+    picture = picture.replace("<svg ", '<svg xml:space="preserve" ', 1)
     options.output.write_text(picture.replace("Fira Code, monospace", "Menlo, DejaVu Sans Mono, Consolas, monospace"))
 
 

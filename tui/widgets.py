@@ -106,6 +106,14 @@ class Rows(Lines, can_focus=True):
     def row(self, index: int, width: int) -> Line:
         raise NotImplementedError
 
+    @property
+    def row_height(self) -> int:
+        return 1
+
+    def row_lines(self, index: int, width: int) -> list[Line]:
+        """For rows that take `row_height` lines."""
+        return [self.row(index, width)]
+
     def heading(self, width: int) -> list[Line]:
         """Lines that stay above the rows."""
         return []
@@ -122,15 +130,16 @@ class Rows(Lines, can_focus=True):
             return [[Segment(f" {text}", palette.muted)] for text in self.when_empty()]
         lines = self.heading(width - 2)[: max(height - 1, 0)]
         lines = [[Segment(" ", palette.text), *line] for line in lines]
-        room = height - len(lines)
+        room = max((height - len(lines)) // self.row_height, 1)
         self.cursor = max(min(self.cursor, length - 1), 0)
         self.top = max(min(max(self.top, self.cursor - room + 1), self.cursor, length - room), 0)
         for index in range(self.top, min(self.top + room, length)):
-            line, here = self.row(index, width - 2), index == self.cursor and self.marks_cursor()
-            line = [Segment("▸" if here else " ", palette.heading), *line]
-            if here and self.has_focus:
-                line = self.highlighted(Segment.adjust_line_length(line, width, palette.text))
-            lines.append(line)
+            here = index == self.cursor and self.marks_cursor()
+            for number, text in enumerate(self.row_lines(index, width - 2)):
+                line = [Segment("▸" if here and not number else " ", palette.heading), *text]
+                if here and self.has_focus:
+                    line = self.highlighted(Segment.adjust_line_length(line, width, palette.text))
+                lines.append(line)
         return lines
 
     def highlighted(self, line: Line) -> Line:
@@ -175,7 +184,7 @@ class Rows(Lines, can_focus=True):
 
     async def on_click(self, event: events.Click) -> None:
         spot = event.get_content_offset(self)
-        row = spot.y - len(self.heading(self.size.width - 2)) if spot else -1
+        row = (spot.y - len(self.heading(self.size.width - 2))) // self.row_height if spot and self.length else -1
         if 0 <= row < self.length - self.top:
             self.move_to(self.top + row)
             if event.chain > 1:

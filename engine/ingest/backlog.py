@@ -39,7 +39,7 @@ def read_backlog(
     missing = [log for log in logs if not (cache and cache.has(log))]
     settled = time.time() + source.clock_skew - SETTLED_SECONDS
     with contextlib.ExitStack() as stack:
-        if cache and limits:
+        if cache and limits and missing:
             stack.callback(cache.entries.trim, limits.max_bytes)
         shared = [log for log in missing if log.modified < settled] if source.on_disk and usable else []
         workers, handover = None, cache

@@ -12,14 +12,14 @@ from functools import cache
 from typing import BinaryIO
 
 import msgspec
+from msgspec.structs import astuple
 from xxhash import xxh3_64, xxh3_128_hexdigest
 
 from agenteye import __version__
 from agenteye.engine.ingest.log import Log, Reading
 from agenteye.engine.model import Batch
 
-_UNFINISHED = ".part"
-_UNFINISHED_SECONDS = 3600
+_BUFFER_BYTES = 1 << 16
 _CHECK_BYTES = 8
 _LENGTH_BYTES = 4
 _decode = msgspec.msgpack.Decoder(Batch).decode
@@ -54,7 +54,7 @@ class Cache:
     def load(self, name: object, state: object) -> Iterator[bytes] | None:
         """The frames stored under `name`, if they are whole and were made from the same `state`."""
         try:
-            file = open(self._path(name), "rb")  # noqa: SIM115 (closed by the frames' generator)
+            file = open(self._path(name), "rb", _BUFFER_BYTES)  # noqa: SIM115 (closed by the frames' generator)
         except OSError:
             return None
         with contextlib.suppress(OSError):
@@ -70,62 +70,65 @@ class Cache:
 
     @contextlib.contextmanager
     def storing(self, name: object, state: object, keep: Callable[[], bool]) -> Iterator[Callable[[bytes], None]]:
-        """Gives a function that takes frames. The entry appears at the end, whole, if `keep` says so."""
+        """Gives a function that takes frames. The entry counts only once its checksum is written, if `keep` says so."""
         path, checksum = self._path(name), _checksum(state)
-        draft = f"{path}.{os.getpid()}{_UNFINISHED}"
-        file: BinaryIO | None = None
+        file, sound = self._create(path), True
 
         def write(data: bytes) -> None:
-            nonlocal file
+            nonlocal sound
             try:
-                if file:
+                if file and sound:
                     file.write(data)
             except OSError:
-                file = None
+                sound = False
 
         def add(frame: bytes) -> None:
             framed = len(frame).to_bytes(_LENGTH_BYTES) + frame
             checksum.update(framed)
             write(framed)
 
-        opened = file = self._create(draft)
+        kept = False
         try:
             write(checksum.digest())
             yield add
-            write(checksum.digest())
-            if file and keep():
-                with contextlib.suppress(OSError):
-                    file.close()
-                    os.replace(draft, path)
-                    opened = None
+            if kept := keep():
+                write(checksum.digest())
         finally:
-            if opened:
-                with contextlib.suppress(OSError):
-                    opened.close()
-                _remove(draft)
+            try:
+                if file:
+                    file.close()
+            except OSError:
+                sound = False
+            if file and not (kept and sound):
+                _remove(path)
 
     def discard(self, name: object) -> None:
         _remove(self._path(name))
 
     def trim(self, limit_bytes: float) -> None:
-        """Removes the oldest entries until the folder is within its limit."""
+        """Removes the oldest entries until the folder is within its limit. One that is being read is read on."""
         with contextlib.suppress(OSError), os.scandir(self.folder) as found:
             total = 0
             entries = [(entry.stat().st_mtime, entry.stat().st_size, entry.path) for entry in found]
-            for written, size, path in sorted(entries, reverse=True):
+            for _, size, path in sorted(entries, reverse=True):
                 total += size
-                abandoned = path.endswith(_UNFINISHED) and written < time.time() - _UNFINISHED_SECONDS
-                if total > limit_bytes or abandoned:
+                if total > limit_bytes:
                     _remove(path)
 
     def _create(self, path: str) -> BinaryIO | None:
-        try:
-            if not os.path.isdir(self.folder):
-                os.makedirs(os.path.dirname(self.folder), 0o700, exist_ok=True)
-                os.makedirs(self.folder, 0o700, exist_ok=True)
-            return open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb")
-        except OSError:
-            return None
+        """Always a new file, so that another instance that has the old one open reads on undisturbed."""
+        for _ in range(2):
+            try:
+                return open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb", _BUFFER_BYTES)
+            except FileExistsError:
+                _remove(path)
+            except FileNotFoundError:
+                with contextlib.suppress(OSError):
+                    os.makedirs(os.path.dirname(self.folder), 0o700, exist_ok=True)
+                    os.makedirs(self.folder, 0o700, exist_ok=True)
+            except OSError:
+                break
+        return None
 
     def _path(self, name: object) -> str:
         return os.path.join(self.folder, xxh3_128_hexdigest(ascii(name).encode()))
@@ -159,8 +162,8 @@ class BatchCache:
         self.entries.discard(self._key(log)[0])
 
     def _key(self, log: Log) -> tuple[object, object]:
-        state = (self._reading.redact, log.trust, [(file.key, file.info) for file in log.files])
-        return (self._host, log.path, self._reading.depth), state
+        files = [(file.key, astuple(file.info)) for file in log.files]
+        return (self._host, log.path, self._reading.depth), (self._reading.redact, log.trust, files)
 
 
 def _checksum(state: object) -> xxh3_64:

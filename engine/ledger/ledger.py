@@ -1,15 +1,15 @@
 """One row for each call, however often and in whatever order it was seen."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import astuple
 
 from agenteye.engine.ledger.prices import Prices
 from agenteye.engine.ledger.totals import SUMS, Totals
 from agenteye.engine.model import PICO, Entry, key_of
-from agenteye.engine.state.database import IN_LIST, listed
+from agenteye.engine.state.database import IN_LIST, insert_rows, listed
 
 # An entry before and after; None on the side where it does not count.
 Change = tuple[Entry | None, Entry | None]
@@ -18,7 +18,8 @@ SLOT_SECONDS = 900
 
 _COLUMNS = Entry.__struct_fields__
 _COUNTS = slice(_COLUMNS.index("calls"), _COLUMNS.index("cost"))
-_INSERT = f"INSERT OR REPLACE INTO ledger VALUES ({', '.join('?' * len(_COLUMNS))})"
+_DEFAULTS = {"reported": "-1.0", "cost": "-1.0", "model": "''"}
+_INSERT_TOOLS = "INSERT OR IGNORE INTO ledger (key, task, at, tools, failed, closed, adrift)"
 
 
 class Window(NamedTuple):
@@ -46,7 +47,8 @@ class Ledger:
         self._database, self._prices, self.window, self._outranks = database, prices, window, outranks
         self.repeats = 0
         self._indexed = False
-        database.execute(f"CREATE TABLE ledger ({', '.join(_COLUMNS)})")
+        columns = ", ".join(f"{name} DEFAULT {_DEFAULTS.get(name, 0)}" for name in _COLUMNS)
+        database.execute(f"CREATE TABLE ledger ({columns})")
         database.execute("CREATE UNIQUE INDEX ledger_keys ON ledger (key)")
         database.execute("CREATE INDEX ledger_stand_ins ON ledger (stand_in) WHERE stand_in")
         database.execute("CREATE TABLE superseded (key INTEGER PRIMARY KEY)")
@@ -57,28 +59,49 @@ class Ledger:
             entries = [entry for entry in entries if entry.stand_in not in dead]
         if not entries:
             return []
-        known = {entry.key: entry for entry in self.entries([entry.key for entry in entries])}
+        # Most are new, so they are written first and compared only if some turn out not to be.
+        last_row = self._last_row
+        plain_tools, others = [], []
+        for entry in entries:
+            if entry.calls or entry.metered or entry.subagents or entry.stand_in or entry.reported >= 0:
+                others.append(astuple(self._priced(entry)))
+            else:
+                plain_tools.append(
+                    (entry.key, entry.task, entry.at, entry.tools, entry.failed, entry.closed, entry.adrift)
+                )
+        inserted = insert_rows(self._database, _INSERT_TOOLS, plain_tools)
+        inserted += insert_rows(self._database, "INSERT OR IGNORE INTO ledger", others)
+        if inserted == len(entries):
+            return [(None, entry) for entry in entries]
+        query = f"SELECT * FROM ledger WHERE key {IN_LIST} AND +rowid <= ?"
+        rows = self._database.execute(query, [listed([entry.key for entry in entries]), last_row])
+        known = {row[0]: Entry(*row) for row in rows}
         changes: list[Change] = []
-        rows = []
         for entry in entries:
             old = known.get(entry.key)
             if old is not None:
                 self.repeats += old.metered and entry.metered
                 entry = self._merged(old, entry)
-            if entry.reported >= 0:
-                entry.cost = entry.reported
-            elif entry.metered:
-                cost = self._prices.cost(entry.model, entry.at, entry, bool(entry.summed))
-                entry.cost = -1.0 if cost is None else float(cost)
             if entry != old:
                 changes.append((old, entry))
-                rows.append(astuple(entry))
-        self._database.executemany(_INSERT, rows)
+        insert_rows(self._database, "REPLACE INTO ledger", [astuple(new) for old, new in changes if old and new])
         return changes
+
+    @property
+    def _last_row(self) -> int:
+        return self._database.execute("SELECT max(rowid) FROM ledger").fetchone()[0] or 0
+
+    def _priced(self, entry: Entry) -> Entry:
+        if entry.reported >= 0:
+            entry.cost = entry.reported
+        elif entry.metered:
+            cost = self._prices.cost(entry.model, entry.at, entry, bool(entry.summed))
+            entry.cost = -1.0 if cost is None else float(cost)
+        return entry
 
     def supersede(self, groups: list[str]) -> list[Change]:
         """Withdraws what stands in as one of the groups, now and from now on."""
-        keys = [listed(map(key_of, groups))]
+        keys = [listed([key_of(group) for group in groups])]
         self._database.execute("INSERT OR IGNORE INTO superseded SELECT value FROM json_each(?)", keys)
         standing = f"FROM ledger WHERE stand_in AND stand_in {IN_LIST}"
         changes: list[Change] = [(Entry(*row), None) for row in self._database.execute(f"SELECT * {standing}", keys)]
@@ -104,9 +127,10 @@ class Ledger:
             owner = new if new.task != old.task and self._outranks(new.task, old.task) else old
         # A copy in another task may carry the time of the copying.
         at = max(old.at, new.at) if old.task == new.task or old.adrift or new.adrift else owner.at
-        counts = dict(zip(_COLUMNS[_COUNTS], map(max, astuple(old)[_COUNTS], astuple(new)[_COUNTS]), strict=True))
-        model, stand_in = old.model or new.model, old.stand_in or new.stand_in
-        return replace(owner, at=at, model=model, stand_in=stand_in, cost=-1.0, **counts)
+        mine, theirs = astuple(old)[_COUNTS], astuple(new)[_COUNTS]
+        counts: Iterable[Any] = mine if mine == theirs else map(max, mine, theirs)
+        rest = (-1.0, old.model or new.model, old.stand_in or new.stand_in, owner.adrift, owner.revised)
+        return self._priced(Entry(old.key, owner.task, at, *counts, *rest))
 
     def by_model_and_slot(self) -> Iterator[tuple[str, float, Totals]]:
         """Sums fine enough to give the totals by model and by day. The slot is given by its start."""

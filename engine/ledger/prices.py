@@ -2,7 +2,7 @@
 
 import os
 import re
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import msgspec
 from msgspec import Struct
@@ -33,11 +33,10 @@ class _Period(Struct, frozen=True):
     # Seconds of the UTC day, for off-peak prices.
     hours: tuple[int, int] | None = None
 
-    def holds(self, at: float) -> bool:
-        if self.hours is None:
-            return at >= self.since
-        (start, end), second = self.hours, at % 86_400
-        return start <= second < end if start < end else second >= start or second < end
+
+def _within(hours: tuple[int, int], at: float) -> bool:
+    (start, end), second = hours, at % 86_400
+    return start <= second < end if start < end else second >= start or second < end
 
 
 class _Model(Struct, frozen=True):
@@ -65,11 +64,14 @@ class Prices:
     def __init__(self, config: Config) -> None:
         self._own = {name.lower(): _own_model(price) for name, price in config.prices.items()}
         self._aliases = {name.lower(): target for name, target in config.aliases.items()}
-        self._bundled = {name: model for model in bundled_table().models for name in model.names}
         self._model = lru_cache(1024)(self._look_up)
         for name, target in config.aliases.items():
             if self._find(target) is None:
                 raise UsageError(f"the alias {name!r} points to {target!r}, which has no price")
+
+    @cached_property
+    def _bundled(self) -> dict[str, _Model]:
+        return {name: model for model in bundled_table().models for name in model.names}
 
     def rates(self, model: str | None, at: float, prompt: int = 0) -> Rates | None:
         period = self._period(model or "", at)
@@ -80,9 +82,7 @@ class Prices:
         period = self._period(model, at)
         if period is None:
             return None
-        rates = period.tiers[0]
-        if len(period.tiers) > 1 and not summed:
-            rates = _tier(period, tokens.input + tokens.cache_read + tokens.cache_write)
+        rates = _tier(period, 0 if summed else tokens.input + tokens.cache_read + tokens.cache_write)
         return (
             tokens.input * rates.input
             + tokens.cache_read * rates.cache_read
@@ -103,8 +103,8 @@ class Prices:
         model = self._model(name)
         if model is None:
             return None
-        for period in model.periods[:0:-1]:
-            if period.holds(at):
+        for period in reversed(model.periods):
+            if at >= period.since and (period.hours is None or _within(period.hours, at)):
                 return period
         return model.periods[0]
 
@@ -123,7 +123,11 @@ def _spellings(name: str) -> tuple[str, ...]:
 
 
 def _tier(period: _Period, prompt: int) -> Rates:
-    return next(rates for rates in reversed(period.tiers) if prompt > rates.above)
+    chosen = period.tiers[0]
+    for rates in period.tiers:
+        if prompt > rates.above:
+            chosen = rates
+    return chosen
 
 
 def _own_model(price: Price) -> _Model:

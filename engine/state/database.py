@@ -2,11 +2,15 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import chain
 
 import msgspec
 
 _MIN_FREE_BYTES = 256 << 20
+# Few sizes, so that each statement is prepared once.
+_ROWS_AT_ONCE = (40, 12, 4, 1)
 # Membership in a list given as one parameter; see `listed`.
 IN_LIST = "IN (SELECT value FROM json_each(?))"
 
@@ -35,3 +39,22 @@ def spare_the_disk(database: sqlite3.Connection) -> None:
 
 def listed(keys: Iterable[int]) -> str:
     return msgspec.json.encode(list(keys)).decode()
+
+
+def insert_rows(database: sqlite3.Connection, insert: str, rows: Sequence[Sequence[object]]) -> int:
+    """`insert` is a statement up to its VALUES. Returns how many rows went in.
+
+    Many rows go in each statement: `executemany` would give up the interpreter, and wait for it, at every row.
+    """
+    inserted = done = 0
+    for size in _ROWS_AT_ONCE:
+        while len(rows) - done >= size:
+            values = list(chain.from_iterable(rows[done : done + size]))
+            inserted += database.execute(_statement(insert, len(rows[0]), size), values).rowcount
+            done += size
+    return inserted
+
+
+@cache
+def _statement(insert: str, columns: int, rows: int) -> str:
+    return f"{insert} VALUES " + ",".join([f"({','.join('?' * columns)})"] * rows)

@@ -7,6 +7,8 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from agenteye.engine.state.database import insert_rows
+
 T = TypeVar("T")
 
 
@@ -63,6 +65,5 @@ class Shelf(Generic[T]):
             items = [(key, self._held[key]) for key in self._changed]
             readers = self._columns.values()
             rows = [(key, *(read(item) for read in readers), msgspec.msgpack.encode(item)) for key, item in items]
-            marks = ", ".join("?" * len(rows[0]))
-            self._database.executemany(f"INSERT OR REPLACE INTO {self._table} VALUES ({marks})", rows)
+            insert_rows(self._database, f"REPLACE INTO {self._table}", rows)
             self._changed.clear()

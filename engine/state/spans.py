@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from agenteye.engine.model import MAX_PLACES, Span, key_of, overlaid
-from agenteye.engine.state.database import IN_LIST, listed
+from agenteye.engine.state.database import IN_LIST, insert_rows, listed
 
 # A span before (None if it is new) and after.
 SpanChange = tuple[Span | None, Span]
@@ -43,7 +43,7 @@ class Spans:
                 continue
             changes.append((old, merged))
             rows.append((key, key_of(merged.task), key_of(merged.stand_in) if merged.stand_in else 0, _encode(stored)))
-        self._database.executemany("INSERT OR REPLACE INTO spans VALUES (?, ?, ?, ?)", rows)
+        insert_rows(self._database, "REPLACE INTO spans", rows)
         return changes
 
     def _merged(self, old: Span, new: Span) -> Span:

@@ -1,8 +1,11 @@
 """A span tree laid out as rows, so that moving and zooming in it cost the same however large it is."""
 
+import heapq
 from array import array
 
 from agenteye.engine.profile.tree import Node, Run, Width
+
+_GLANCED_ROWS = 1000
 
 
 class Outline:
@@ -53,6 +56,19 @@ class Outline:
         while self.parents[path[-1]] >= 0:
             path.append(self.parents[path[-1]])
         return path[::-1]
+
+    def at_a_glance(self, rows: int) -> list[int]:
+        """The rows that best show a live run in little room: its agents and its latest calls, with their parents."""
+
+        def interest(index: int) -> tuple[bool, float, int]:
+            node = self.nodes[index]
+            return node.open or node.span.kind == "agent", node.end, -index
+
+        chosen = {0}
+        for index in heapq.nlargest(rows, range(len(self.nodes))[-_GLANCED_ROWS:], key=interest):
+            more = chosen.union(self.path_to(index))
+            chosen = more if len(more) <= rows else chosen
+        return sorted(chosen)
 
     def search(self, text: str) -> list[int]:
         wanted = text.casefold()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import tzinfo
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import Any
 
 import msgspec
@@ -228,7 +228,7 @@ def timeline(engine: Engine, task: Task) -> list[str]:
         moments.insert(0, (task.first_at or 0, "started"))
     moments.sort(key=lambda moment: moment[0])
     moments.append((max(task.last_at or 0, moments[-1][0]), engine.status(task).line))
-    lasted = [units.duration(later - at) for (at, _), (later, _) in zip(moments, moments[1:], strict=False)]
+    lasted = [units.duration(later - at) for (at, _), (later, _) in pairwise(moments)]
     rows = zip_longest(moments, lasted, fillvalue=None)
     return [
         f"{units.clock(moment[0], engine.config.zone)}  {took or '':>7}  {moment[1]}" for moment, took in rows if moment

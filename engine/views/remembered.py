@@ -28,4 +28,5 @@ def remembered_ledger(session: Session, grouping: Grouping) -> Report:
     report = build_report(session.read_once(), grouping)
     with cache.storing(name, state, lambda: all(tailer.repeatable for tailer in session.tailers)) as add:
         add(msgspec.msgpack.encode(report))
+    cache.trim(limits.max_bytes)
     return report

@@ -41,19 +41,21 @@ class AlertPane(Rows):
     def when_empty(self) -> list[str]:
         return ["No alert matches." if self._filtered else "Nothing needs attention."]
 
-    def row(self, index: int, width: int) -> Line:
+    @property
+    def row_height(self) -> int:
+        """Beside the flame tree there is little width, but height to spare."""
+        return 2 if self.size.width < 76 and self.size.height >= 6 else 1
+
+    def row_lines(self, index: int, width: int) -> list[Line]:
         alert, palette = self._rows[index], self.palette
-        alarm = alert.severity >= self.host.config.hooks.severity
-        style = palette.muted if alert.state != "open" else palette.alarm if alarm else palette.warning
+        quiet, alarm = alert.state != "open", alert.severity >= self.host.config.hooks.severity
+        style, text = (palette.muted,) * 2 if quiet else (palette.alarm if alarm else palette.warning, palette.text)
         mark = _STATE_MARKS.get(alert.state) or ("!" if alarm else "·")
-        head = f"{mark} {alert.kind}{f' ×{alert.count}' * (alert.count > 1)} "
-        spent = f" {units.dollars(alert.spent_usd)}" if alert.spent_usd else ""
-        room = width - len(head) - len(spent)
-        name = fit(alert.task_name, room // 3).rstrip() + ": " if alert.task_name else ""
-        quiet = alert.state != "open"
-        return [
-            Segment(head, style),
-            Segment(name, palette.muted),
-            Segment(fit(alert.message, room - Segment(name).cell_length), palette.muted if quiet else palette.text),
-            Segment(spent, palette.muted if quiet else palette.strong),
-        ]
+        head = Segment(f"{mark} {alert.kind}{f' ×{alert.count}' * (alert.count > 1)} ", style)
+        spent = Segment(f" {units.dollars(alert.spent_usd)}" if alert.spent_usd else "", text)
+        room = width - head.cell_length - spent.cell_length
+        if self.row_height == 2:
+            name = Segment(fit(alert.task_name, room), text if quiet else palette.strong)
+            return [[head, name, spent], [Segment(fit(f"  {alert.message}", width), text)]]
+        name = Segment(fit(alert.task_name, room // 3).rstrip() + ": " if alert.task_name else "", palette.muted)
+        return [[head, name, Segment(fit(alert.message, room - name.cell_length), text), spent]]

@@ -60,8 +60,7 @@ class FlamePane(Rows):
         outline = self.outline
         self._entitle()
         if outline and not self.has_focus and not outline.run.over and not self._zooms and self.length > height > 1:
-            # A glance at a live run should show what it is doing now.
-            indexes = [0, *range(self.length - height + 1, self.length)]
+            indexes = outline.at_a_glance(height)
             return [[Segment(" ", self.palette.text), *self.row(index, width - 2)] for index in indexes]
         return super().lines(width, height)
 
@@ -140,7 +139,7 @@ class FlamePane(Rows):
         node, depth = outline.nodes[at], min(outline.depths[at] - outline.depths[self._zoom], _MAX_INDENT)
         span, style = node.span, self._style(node)
         figures = self._figures(node, both=width >= 76)
-        label_cells = min(max((width - len(figures)) * 45 // 100, 16), 64)
+        label_cells = min(max((width - len(figures)) * 55 // 100, 16), 64)
         bar_cells = max(width - label_cells - len(figures) - 1, 1)
         blamed = self.guilty.get(span.id)
         mark = (

@@ -28,9 +28,9 @@ class LogPane(Rows):
 
     def show(self, snapshot: Snapshot) -> None:
         before, events = self.selected, snapshot.events
-        if (events is self._events or not (events or self._events)) and self._titles[0]:
-            if (self._sample, self._filter) == (snapshot.sample, snapshot.query.log_filter):
-                return
+        view = (snapshot.sample, snapshot.query.log_filter)
+        if events is self._events and view == (self._sample, self._filter):
+            return
         self._events, self._sample, self._filter = events, snapshot.sample, snapshot.query.log_filter
         if self._following:
             self.cursor = len(events) - 1
@@ -62,13 +62,9 @@ class LogPane(Rows):
         return found is not None
 
     def when_empty(self) -> list[str]:
-        return [
-            "No line matches."
-            if self._filter
-            else "No errors; the rest is sampled out."
-            if self._sample < 100
-            else "No events yet."
-        ]
+        if self._filter:
+            return ["No line matches."]
+        return ["No errors; the rest is sampled out." if self._sample < 100 else "No events yet."]
 
     def row(self, index: int, width: int) -> Line:
         event, palette = self._events[index], self.palette

@@ -163,10 +163,12 @@ class TaskPane(Rows):
                 continue
             # Numbers get room to grow, so that the table does not shift as they do.
             cells = max(len(column.heading), min(longest, column.widest), 7 if name == "cost" else 6)
-            if name in (shown, "host") or room - cells - 1 >= _MIN_TEXT_CELLS - 26 * (name == "vm"):
+            if name in (shown, "host", "time") or room - cells - 1 >= _MIN_TEXT_CELLS - 26 * (name == "vm"):
                 widths[name], room = cells, room - cells - 1
         longest = max(cell_len(row.branch + row.name) for row in rows)
-        name_cells = max(min(longest + 1, room * 2 // 5), 4)
+        # Status lines change too often to be measured, but those of finished tasks are short.
+        share = 0.7 if all(row.state in ("done", "waiting") for row in rows) else 0.4
+        name_cells = max(min(longest + 1, int(room * share)), 4)
         fixed = {"state": _STATE_CELLS, **({"host": widths.pop("host")} if "host" in widths else {})}
         rest = {name: widths[name] for name in _COLUMNS if name in widths}
         return {**fixed, "name": name_cells, "status": max(room - name_cells, 0), **rest}

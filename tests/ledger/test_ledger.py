@@ -1,0 +1,100 @@
+"""Each call counts once, under the right task and day, whatever the order of reading."""
+
+import json
+import os
+import random
+
+import pytest
+
+from agenteye.engine.config import Config, load_config
+from tests.claude_logs import prompt, reply, result
+from tests.support import SHARED, T0, append, needs_shared, report_of, run_cli, span
+
+
+def model_call(identity, at, **fields):
+    return span("model", identity, at, at + 1, **{"model": "gpt-4o", "usage": {"input_tokens": 1000}, **fields})
+
+
+@needs_shared
+def test_the_mixed_ledger_case():
+    case = SHARED / "cases" / "mixed-ledger"
+    expected = json.loads((case / "expect.json").read_text())["totals"]
+    totals = report_of(case / "logs", config=load_config(str(case / "config.toml")))["totals"]
+    assert {key: totals[key] for key in expected} == expected
+
+
+def test_unknown_is_never_zero(tmp_path):
+    log = append(tmp_path / "a.jsonl", *span("model", "m", 0, 1, model="nobody-prices-this"))
+    totals = report_of(log)["totals"]
+    assert (totals["model_calls"], totals["input_tokens"], totals["cost_usd"]) == (1, None, None)
+    append(log, *model_call("n", 2))
+    report = report_of(log)
+    assert (report["totals"]["cost_usd"], report["totals"]["unpriced_calls"]) == (0.0025, 1)
+    assert "floor" in report["audit"]["lower_bound"][0]
+    assert "≥$0.0025" in run_cli("report", log).stdout
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_any_order_and_any_repeats_give_the_same_tasks_and_totals(tmp_path, seed):
+    events = [*span("agent", "root", 0, 50, parent=None), *span("agent", "child", 5, 40)]
+    for n in range(12):
+        parent = ("root", "child")[n % 2]
+        events += model_call(f"m{n}", 6 + n, parent=parent)
+        events += span("tool", f"t{n}", 7 + n, 8 + n, parent=parent, status="error" if n % 3 == 0 else "ok")
+    expected = report_of(append(tmp_path / "tidy.jsonl", *events))
+    rng = random.Random(seed)
+    shuffled = events + rng.sample(events, 20)
+    rng.shuffle(shuffled)
+    # Padding spreads the events over many batches.
+    padding = json.dumps({"agenteye": 1, "type": "padding"}) + "\n"
+    log = append(tmp_path / "shuffled.jsonl", *(item for each in shuffled for item in (each, padding * 150)))
+    report = report_of(log)
+    assert report["totals"] == expected["totals"] == report_of(log, by="task")["totals"]
+    assert [task["totals"] for task in report["tasks"]] == [task["totals"] for task in expected["tasks"]]
+
+
+@pytest.mark.parametrize("fork_is_read_first", [False, True])
+def test_a_copied_call_belongs_to_the_original(tmp_path, fork_is_read_first):
+    def history(session, base):
+        calls = [(1, "Bash", {"command": "ls"})]
+        return [
+            prompt(0, "go", session, base),
+            reply(1, 1, calls, session, base),
+            result(2, 1, "", True, session, base),
+        ]
+
+    original = append(tmp_path / "a.jsonl", *history("a", T0))
+    fork = append(tmp_path / "b.jsonl", *history("b", T0 + 86_400), reply(9, 2, session="b", base=T0 + 86_400))
+    os.utime(fork if fork_is_read_first else original, (T0, T0))
+    for by, keys in (("task", ["a", "b"]), ("day", ["2026-03-20", "2026-03-21"])):
+        rows = report_of(tmp_path, by=by, config=Config(timezone="UTC"))["rows"]
+        counts = {row["key"]: (row["model_calls"], row["tool_calls"], row["tool_errors"]) for row in rows}
+        assert counts == dict(zip(keys, [(1, 1, 1), (1, 0, 0)], strict=True))
+
+
+def test_a_day_is_the_viewers(tmp_path):
+    log = append(tmp_path / "a.jsonl", *model_call("m", 16 * 3600))  # 02:00 UTC on the 21st
+
+    def days(*flags, **environment):
+        done = run_cli("report", log, "--json", "--by", "day", *flags, env={**os.environ, **environment})
+        return [row["key"] for row in json.loads(done.stdout)["rows"]]
+
+    assert days(TZ="UTC") == ["2026-03-21"]
+    assert days(TZ="America/Los_Angeles") == days("--timezone", "America/New_York", TZ="UTC") == ["2026-03-20"]
+
+
+@pytest.mark.parametrize("by", ["day", "model", "project", "task"])
+def test_rows_add_up_to_the_totals(tmp_path, by):
+    append(tmp_path / "a.jsonl", prompt(0, "go"), reply(1, 1, [(1, "Bash", {})]), result(2, 1), reply(90_000, 2))
+    append(tmp_path / "b.jsonl", *span("agent", "root", 0, 9, parent=None), *model_call("m", 1))
+    report = report_of(tmp_path, by=by)
+    assert not report.keys() & {"tasks", "alerts", "patterns"}
+    for key, total in report["totals"].items():
+        assert sum(row[key] for row in report["rows"]) == pytest.approx(total)
+
+
+def test_since_and_until_are_inclusive(tmp_path):
+    log = append(tmp_path / "a.jsonl", *(each for day in range(4) for each in model_call(f"m{day}", day * 86_400)))
+    for flags in ((), ("--by", "day")):
+        bounds = ("--since", "20260321", "--until", "2026-03-22", "--timezone", "UTC")
+        assert json.loads(run_cli("report", log, "--json", *bounds, *flags).stdout)["totals"]["model_calls"] == 2
