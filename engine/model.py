@@ -63,7 +63,7 @@ class Usage(Struct, array_like=True, frozen=True, gc=False):
         return Usage(*map(max, astuple(self), astuple(other)))
 
 
-class Span(Struct, array_like=True, gc=False):
+class Span(Struct, array_like=True, omit_defaults=True, gc=False):
     """What is known so far of one piece of work. Sightings with one `id` merge, in any order or file."""
 
     id: str
@@ -78,6 +78,7 @@ class Span(Struct, array_like=True, gc=False):
     summary: str | None = None
     result: str | None = None
     result_tokens: int | None = None
+    # Roughly: JSON's escapes may count too.
     result_chars: int | None = None
     call_key: int | None = None
     same_outcome: bool | None = None
@@ -241,32 +242,32 @@ class Unread(Struct, array_like=True, gc=False):
     text: str
 
 
-class Entry(Struct, array_like=True, gc=False):
+class Entry(Struct, array_like=True, omit_defaults=True, gc=False):
     """A span as the ledger holds it: numbers only, so that it is cheap to ship and to store."""
 
     key: int
     task: int
     at: float
-    calls: int
-    tools: int
-    failed: int
-    subagents: int
-    closed: int
-    metered: int
-    input: int
-    cache_read: int
-    cache_write: int
-    cache_write_1h: int
-    output: int
-    web_searches: int
-    summed: int
+    tools: int = 0
+    failed: int = 0
+    closed: int = 0
+    calls: int = 0
+    metered: int = 0
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+    output: int = 0
+    web_searches: int = 0
+    subagents: int = 0
+    summed: int = 0
     # Picodollars, or -1 for unknown: what the log says, and what the ledger charges.
-    reported: float
-    cost: float
-    model: str
-    stand_in: int
-    adrift: int
-    revised: int
+    reported: float = -1.0
+    cost: float = -1.0
+    model: str = ""
+    stand_in: int = 0
+    adrift: int = 0
+    revised: int = 0
 
 
 class Batch(Struct, array_like=True):
@@ -294,7 +295,6 @@ class Batch(Struct, array_like=True):
     vouches_for: str | None = None
 
 
-_NO_USAGE = Usage()
 PICO = 10**12
 S = TypeVar("S", bound=Struct)
 
@@ -305,34 +305,27 @@ def entry_of(span: Span) -> Entry | None:
     billed = usage is not None or cost is not None
     if not (billed or span.subagent or kind in ("model", "tool", None)):
         return None
-    count = 1 if span.count is None else span.count
-    tokens = usage or _NO_USAGE
-    end = span.end
-    return Entry(
-        key_of(span.id),
-        key_of(span.task),
-        # A model call is dated by its reply and a tool call by its start, so a result alone has no date.
-        (end or span.start if billed or kind == "model" else span.start or (kind and end)) or 0.0,
-        count if kind == "model" or billed else 0,
-        count if kind == "tool" else 0,
-        int(span.status in ("error", "denied")),
-        int(span.subagent is True),
-        int(billed or end is not None or span.status is not None),
-        int(usage is not None),
-        tokens.input,
-        tokens.cache_read,
-        tokens.cache_write,
-        tokens.cache_write_1h,
-        tokens.output,
-        tokens.web_searches,
-        int(span.summed is True),
-        -1.0 if cost is None else float(round(cost * PICO)),
-        -1.0,
-        span.model or "",
-        key_of(span.stand_in) if span.stand_in else 0,
-        int(span.adrift is True),
-        int(span.revised is True),
-    )
+    count, end = 1 if span.count is None else span.count, span.end
+    # A model call is dated by its reply and a tool call by its start, so a result alone has no date.
+    at = end or span.start if billed or kind == "model" else span.start or (kind and end)
+    entry = Entry(key_of(span.id), key_of(span.task), at or 0.0, model=span.model or "")
+    if billed or kind == "model":
+        entry.calls = count
+    if kind == "tool":
+        entry.tools = count
+    if billed or end is not None or span.status:
+        entry.closed, entry.failed = 1, 1 if span.failed else 0
+    if usage is not None:
+        entry.metered, entry.input, entry.output = 1, usage.input, usage.output
+        entry.cache_read, entry.cache_write = usage.cache_read, usage.cache_write
+        entry.cache_write_1h, entry.web_searches = usage.cache_write_1h, usage.web_searches
+    if cost is not None:
+        entry.reported = float(round(cost * PICO))
+    if span.subagent or span.summed or span.stand_in or span.adrift or span.revised:
+        entry.subagents, entry.summed = int(bool(span.subagent)), int(bool(span.summed))
+        entry.adrift, entry.revised = int(bool(span.adrift)), int(bool(span.revised))
+        entry.stand_in = key_of(span.stand_in) if span.stand_in else 0
+    return entry
 
 
 def overlaid(under: S, over: S) -> S:

@@ -198,6 +198,7 @@ class Monitor:
         was_loading = self.engine.loading
         self.engine.loading = {each.host for each in self.health if each.state == "loading"}
         self.engine.down = {each.host: each.down_since for each in self.health if each.down_since}
+        self.engine.ended = {place for each in self.health if each.state == "ended" for place in each.places}
         if was_loading != self.engine.loading or health.state == "ended":
             self.engine.tick()
         if all(each.state == "ended" for each in self.health):

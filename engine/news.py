@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from agenteye.engine.ingest.delivery import Origin
 from agenteye.engine.ledger.ledger import Change
-from agenteye.engine.model import Batch, Note
+from agenteye.engine.model import Batch, Note, Span
 from agenteye.engine.state.spans import SpanChange
 from agenteye.engine.state.status import Status
 from agenteye.engine.state.tasks import Task
@@ -26,6 +26,8 @@ class News(Struct):
     notes: list[Note]
     ledger: list[Change]
     tasks: list[Task]
+    # Stand-ins that a better record has replaced.
+    withdrawn: list[Span]
 
 
 class Listener:

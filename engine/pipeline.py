@@ -56,6 +56,8 @@ class Engine:
         self.loading: set[str] = set()
         # Hosts whose link is down, with the time at which it dropped. Their tasks' clocks stand still.
         self.down: dict[str, float] = {}
+        # Pipes that have ended. A plain log from one of them is over, which its lines cannot tell.
+        self.ended: set[str] = set()
         self._ticking: Recent[str, None] = Recent(MAX_TICKING)
         if depth != "ledger":
             self.ledger.index_by_task()
@@ -70,11 +72,12 @@ class Engine:
         changes += self.ledger.record([entry for span in remainders if (entry := entry_of(span))])
         if self.depth != "ledger":
             self._count(changes)
-            spans = self._record_spans(batch, batch.spans + remainders)
+            withdrawn = self._withdraw(batch.superseded) if batch.superseded else []
+            spans = self._record_spans(batch.spans + remainders)
             if batch.dispatches or any(update.prompt_key for update in batch.tasks):
                 tasks += self.tasks.pair_by_prompt(batch.dispatches, tasks)
             notes = batch.notes + [_failure(span) for old, span in spans if span.failed and not (old and old.failed)]
-            news = News(origin, batch, spans, self.notes.record(notes) if notes else [], changes, tasks)
+            news = News(origin, batch, spans, self.notes.record(notes) if notes else [], changes, tasks, withdrawn)
             for listener in self.listeners:
                 listener.on_news(news)
             for task in tasks:
@@ -109,7 +112,7 @@ class Engine:
         now = self.down.get(task.host) or now or self.clock()
         ended = (above for above in self.tasks.ancestors(task) if above.exited) if task.parent_id else ()
         orphaned = any((above.state_at or 0) >= (task.last_at or 0) for above in ended)
-        return status_of(task, now, self.config, orphaned)
+        return status_of(task, now, self.config, orphaned or bool(task.passive and task.source in self.ended))
 
     def context_window(self, task: Task) -> int | None:
         """Known only if the log or the price table says it and the task has not already gone past it."""
@@ -158,9 +161,16 @@ class Engine:
             self.totals += difference
             self.tasks.credit(key, difference)
 
-    def _record_spans(self, batch: Batch, spans: list[Span]) -> list[SpanChange]:
-        if batch.superseded:
-            self.spans.withdraw(batch.superseded)
+    def _withdraw(self, groups: list[str]) -> list[Span]:
+        spans = self.spans.withdraw(groups)
+        for span in spans:
+            if span.end is None:
+                self.tasks.edit(span.task).open_calls.pop(span.id, None)
+        if failures := [key_of(span.id) for span in spans if span.failed]:
+            self.notes.forget(failures)
+        return spans
+
+    def _record_spans(self, spans: list[Span]) -> list[SpanChange]:
         if groups := {key_of(span.stand_in) for span in spans if span.stand_in}:
             dead = self.ledger.superseded(groups)
             spans = [span for span in spans if not span.stand_in or key_of(span.stand_in) not in dead]

@@ -4,7 +4,7 @@ import re
 import string
 from collections import Counter
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 
 MASK = "[REDACTED]"
@@ -137,6 +137,11 @@ def without_styles(text: str) -> str:
     return _compiled(_STYLE_CODES).sub("", text) if "\x1b" in text else text
 
 
+@cache
+def _hinted() -> re.Pattern[str]:
+    return re.compile("|".join(re.escape(hint) for rule in RULES for hint in rule.hints))
+
+
 class Redactor:
     """The built-in rules plus the user's own (name to regular expression), with a count of hits for each."""
 
@@ -145,9 +150,10 @@ class Redactor:
         self.rules = self._own + RULES
         self.hits: Counter[str] = Counter()
 
-    @cached_property
-    def _hinted(self) -> re.Pattern[str]:
-        return re.compile("|".join(re.escape(hint) for rule in RULES for hint in rule.hints))
+    def is_plain_id(self, text: str) -> bool:
+        """A quick proof, good for most ids, that `line` would leave it as it is."""
+        plain = not self._own and len(text) <= 100 and text.isprintable() and "[" not in text
+        return plain and not _hinted().search(text.lower())
 
     def redact(self, text: str) -> str:
         """Secrets masked; everything else as it was, but for colour codes that cut a secret in two."""
@@ -160,7 +166,7 @@ class Redactor:
     def _masked(self, text: str) -> str:
         lower = text.lower()
         # One search for all hints is quicker on a short text, one for each on a long one.
-        for rule in self.rules if len(text) > _SHORT_CHARS or self._hinted.search(lower) else self._own:
+        for rule in self.rules if len(text) > _SHORT_CHARS or _hinted().search(lower) else self._own:
             hints = [hint for hint in rule.hints if hint in lower]
             if hints or not rule.hints:
                 masked = self._apply(rule, text, _lines_with(hints, lower) if _by_line(rule, text, lower) else None)

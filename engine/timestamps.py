@@ -27,6 +27,11 @@ def parse_time(value: object, naive_zone: tzinfo | None = UTC) -> float | None:
     A time with no zone is taken to be in `naive_zone`; `None` there means this machine's.
     """
     if isinstance(value, str):
+        if value[-1:] == "Z" and value[:2] == "20" and value[10:11] == "T":  # by far the commonest spelling
+            try:
+                return datetime.fromisoformat(value).timestamp()
+            except ValueError:
+                pass
         moment = _parse_text(value)
         if moment is not None:
             try:

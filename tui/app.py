@@ -12,7 +12,7 @@ from textual import events
 from textual.app import App, SystemCommand
 from textual.color import Color
 from textual.dom import DOMNode
-from textual.filter import LineFilter
+from textual.filter import LineFilter, NoColor
 from textual.screen import Screen
 
 from agenteye.engine.alerts.alert import Alert
@@ -78,7 +78,15 @@ class MonitorApp(App[None]):
         return self.main
 
     def get_line_filters(self) -> Sequence[LineFilter]:
-        return [*super().get_line_filters(), *[self._ascii] * self._ascii.enabled]
+        # Textual's own answer to NO_COLOR is shades of grey on black, whatever the terminal's background.
+        return [*([NoColor()] if self.no_color else super().get_line_filters()), *[self._ascii] * self._ascii.enabled]
+
+    def _fatal_error(self) -> None:
+        """Textual would print every local variable, and some hold text that is not yet redacted."""
+        from rich.traceback import Traceback
+
+        self._exit_renderables.append(Traceback(show_locals=False, width=None))
+        self._close_messages_no_wait()
 
     def on_load(self) -> None:
         self._own_loop = asyncio.get_running_loop()
@@ -203,11 +211,11 @@ class MonitorApp(App[None]):
         waiting = [tailer.source for tailer in self.monitor.session.tailers if tailer.source.needs_login]
         outcome = "No host is asking for a login."
         if waiting:
+            outcome = "Logged in."
             with self.suspend():
-                try:
-                    for source in waiting:
+                for source in waiting:
+                    try:
                         source.login()
-                    outcome = "Logged in."
-                except (AgenteyeError, KeyboardInterrupt) as error:
-                    outcome = self.monitor.session.redactor.line(str(error) or "Cancelled.")
+                    except (AgenteyeError, KeyboardInterrupt) as error:
+                        outcome = self.monitor.session.redactor.line(str(error) or "Cancelled.")
         self.main.say(outcome)

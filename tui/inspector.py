@@ -157,7 +157,9 @@ class Inspector:
         )
 
     async def sources(self) -> None:
-        outages = [f"{health.host}: {health.trouble}" for health in self._app.monitor.health if health.trouble]
+        outages = [
+            health.trouble for health in self._app.monitor.health if health.trouble and health.state != "loading"
+        ]
         rest = await self._ask(lambda: checkup(self._session, self._app.settings.config_file))
         self.text(
             "Sources", pages.section("Out of reach", outages) + pages.section("Outputs", self._app.troubles()) + rest

@@ -36,7 +36,7 @@ ACTIONS: dict[str, Action] = {
     "previous_pane": Action("shift+tab", _MAIN, "Move", "Previous pane"),
     "next_error": Action("e", _MAIN, "Move", "Next error"),
     "previous_error": Action("E", _MAIN, "Move", "Previous error"),
-    "filter": Action("/", _MAIN, "View", "Filter this pane; in the flame tree, search"),
+    "filter": Action("/", _MAIN, "View", "Filter this pane, or search the flame tree"),
     "next_match": Action("n", _MAIN, "View", "Next match in the flame tree"),
     "previous_match": Action("N", _MAIN, "View", "Previous match in the flame tree"),
     "sort": Action("s", _BOTH, "View", "Sort the tasks, or regroup the ledger"),
@@ -47,10 +47,10 @@ ACTIONS: dict[str, Action] = {
     "sample_less": Action("-", _MAIN, "View", "Sample less of the event log"),
     "pause": Action("space", _MAIN, "View", "Pause or resume; the totals stay live"),
     "next_theme": Action("t", _APP, "View", "Next theme"),
-    "info": Action("i", _MAIN, "Look into", "Details: a task's card and timeline, an alert's lines"),
+    "info": Action("i", _MAIN, "Look into", "A task's card and timeline; an alert's lines"),
     "calls": Action("c", _MAIN, "Look into", "The calls behind this row's dollars"),
     "ledger": Action("L", _MAIN, "Look into", "The ledger by day, model, project and task"),
-    "diagnose": Action("d", _MAIN, "Look into", "Diagnose the task and mark the guilty spans"),
+    "diagnose": Action("d", _MAIN, "Look into", "Diagnose the task, marking the guilty spans"),
     "patterns": Action("p", _MAIN, "Look into", "Log patterns"),
     "unread": Action("u", _MAIN, "Look into", "Lines that could not be read"),
     "sources": Action("S", _MAIN, "Look into", "Sources, and why the ledger may be short"),
@@ -82,7 +82,7 @@ def help_page(remapped: Mapping[str, str]) -> list[str]:
     for name, action in ACTIONS.items():
         if action.group not in lines:
             lines += ["", action.group] if lines else [action.group]
-        lines.append(f"  {' '.join(keys_of(name, remapped)):<13}{action.description:<54}{name}")
+        lines.append(f"  {' '.join(keys_of(name, remapped)):<12} {action.description:<44} {name}")
     return [
         *lines,
         "",

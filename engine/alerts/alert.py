@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from agenteye.engine.alerts.causes import Cause, next_step
 from agenteye.engine.bounded import Recent
 from agenteye.engine.ledger.ledger import Window
-from agenteye.engine.model import key_of
+from agenteye.engine.model import Span, key_of
 from agenteye.engine.pipeline import Engine
 from agenteye.engine.state.database import IN_LIST, listed
 from agenteye.engine.state.shelf import Shelf
@@ -109,6 +109,13 @@ class AlertBook:
         if (alert := self.get(key)) and alert.open_until > self._engine.clock():
             alert.open_until = self._engine.clock()
             self.publish(alert, live=False)
+
+    def retract(self, spans: list[Span]) -> None:
+        """Drops the alerts that rest on these spans alone. The record that replaced them raises its own."""
+        gone = {span.id for span in spans if span.kind == "tool"}
+        for alert in list(self.of_tasks([key_of(task) for task in {span.task for span in spans}], -1)) if gone else ():
+            if alert.evidence and all(item.span in gone for item in alert.evidence):
+                self.shelf.remove(alert.key)
 
     def toggle_acknowledged(self, key: int) -> None:
         if alert := self.get(key):

@@ -23,6 +23,8 @@ class Watchdog(Listener):
         engine.listeners.append(self)
 
     def on_news(self, news: News) -> None:
+        if news.withdrawn:
+            self.book.retract(news.withdrawn)
         finished = [
             span
             for old, span in news.spans

@@ -61,6 +61,7 @@ class Payloads:
 
     def __init__(self, tailers: list[Tailer], redactor: Redactor) -> None:
         self._tailers, self._redactor = tailers, redactor
+        self._files: dict[int, tuple[LogFile, Source]] = {}
 
     def of(self, spans: Iterable[Span]) -> dict[str, Payload]:
         """By span id. Many spans at once cost one pass over each file."""
@@ -103,12 +104,10 @@ class Payloads:
         by_file: dict[int, list[Place]] = {}
         for place in sorted(places):
             by_file.setdefault(place[0], []).append(place)
-        files = {
-            file.key: (file, tailer.source)
-            for tailer in self._tailers
-            for file in list(tailer.catalog.by_path.values())
-            if file.key in by_file
-        }
+        files = self._files
+        if any(key not in files or files[key][0].key != key or files[key][0].gone for key in by_file):
+            catalogs = ((list(tailer.catalog.by_path.values()), tailer.source) for tailer in self._tailers)
+            files = self._files = {file.key: (file, source) for found, source in catalogs for file in found}
         for key, pending in by_file.items():
             done, problem = 0, "the log was deleted, truncated or replaced"
             try:

@@ -1,8 +1,8 @@
 """One row for each call, however often and in whatever order it was seen."""
 
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from msgspec.structs import astuple
 
@@ -17,8 +17,8 @@ Change = tuple[Entry | None, Entry | None]
 SLOT_SECONDS = 900
 
 _COLUMNS = Entry.__struct_fields__
-_COUNTS = slice(_COLUMNS.index("calls"), _COLUMNS.index("cost"))
-_DEFAULTS = {"reported": "-1.0", "cost": "-1.0", "model": "''"}
+_COUNTS = slice(_COLUMNS.index("tools"), _COLUMNS.index("cost"))
+_DEFAULTS = dict(zip(_COLUMNS, astuple(Entry(0, 0, 0.0)), strict=True))
 _INSERT_TOOLS = "INSERT OR IGNORE INTO ledger (key, task, at, tools, failed, closed, adrift)"
 
 
@@ -47,7 +47,7 @@ class Ledger:
         self._database, self._prices, self.window, self._outranks = database, prices, window, outranks
         self.repeats = 0
         self._indexed = False
-        columns = ", ".join(f"{name} DEFAULT {_DEFAULTS.get(name, 0)}" for name in _COLUMNS)
+        columns = ", ".join(f"{name} DEFAULT {_DEFAULTS[name]!r}" for name in _COLUMNS)
         database.execute(f"CREATE TABLE ledger ({columns})")
         database.execute("CREATE UNIQUE INDEX ledger_keys ON ledger (key)")
         database.execute("CREATE INDEX ledger_stand_ins ON ledger (stand_in) WHERE stand_in")
@@ -63,7 +63,7 @@ class Ledger:
         last_row = self._last_row
         plain_tools, others = [], []
         for entry in entries:
-            if entry.calls or entry.metered or entry.subagents or entry.stand_in or entry.reported >= 0:
+            if entry.calls or entry.model or entry.metered or entry.subagents or entry.stand_in or entry.reported >= 0:
                 others.append(astuple(self._priced(entry)))
             else:
                 plain_tools.append(
@@ -77,14 +77,21 @@ class Ledger:
         rows = self._database.execute(query, [listed([entry.key for entry in entries]), last_row])
         known = {row[0]: Entry(*row) for row in rows}
         changes: list[Change] = []
+        stale: dict[int, Entry] = {}
+        fresh: set[int] = set()  # a batch may hold one key twice, and either may be the one that went in
         for entry in entries:
             old = known.get(entry.key)
             if old is not None:
                 self.repeats += old.metered and entry.metered
                 entry = self._merged(old, entry)
+                if entry != old or entry.key in fresh:
+                    stale[entry.key] = entry
+            else:
+                fresh.add(entry.key)
             if entry != old:
                 changes.append((old, entry))
-        insert_rows(self._database, "REPLACE INTO ledger", [astuple(new) for old, new in changes if old and new])
+                known[entry.key] = entry
+        insert_rows(self._database, "REPLACE INTO ledger", [astuple(entry) for entry in stale.values()])
         return changes
 
     @property
@@ -128,9 +135,9 @@ class Ledger:
         # A copy in another task may carry the time of the copying.
         at = max(old.at, new.at) if old.task == new.task or old.adrift or new.adrift else owner.at
         mine, theirs = astuple(old)[_COUNTS], astuple(new)[_COUNTS]
-        counts: Iterable[Any] = mine if mine == theirs else map(max, mine, theirs)
+        counts = mine if mine == theirs else tuple(map(max, mine, theirs))
         rest = (-1.0, old.model or new.model, old.stand_in or new.stand_in, owner.adrift, owner.revised)
-        return self._priced(Entry(old.key, owner.task, at, *counts, *rest))
+        return self._priced(Entry(old.key, owner.task, at, *counts + rest))
 
     def by_model_and_slot(self) -> Iterator[tuple[str, float, Totals]]:
         """Sums fine enough to give the totals by model and by day. The slot is given by its start."""

@@ -9,6 +9,7 @@ from agenteye.engine.bounded import Recent
 from agenteye.engine.model import Bill, State, TaskUpdate, scoped
 from agenteye.engine.records import claude_messages as api
 from agenteye.engine.records.claude_rows import Attachment, Row, decode_kind, decode_row
+from agenteye.engine.records.claude_tally import Tally
 from agenteye.engine.records.claude_tools import ToolCalls
 from agenteye.engine.records.collector import Collector, prompt_key
 from agenteye.engine.records.previews import decoded, text_of
@@ -53,6 +54,8 @@ class ClaudeReader(Reader):
         self._tools = ToolCalls(out)
         self._titled: Literal["by the user", "by the client"] | None = None
         self._side_call: tuple[str | None, float | None] = (None, None)
+        self._tally: Tally | None = None
+        self._tallied: _Thread | None = None
 
     @staticmethod
     def sniff(record: dict[str, Any], path: str) -> bool:
@@ -65,6 +68,10 @@ class ClaudeReader(Reader):
         return "sessionId" in record and (known or "parentUuid" in record)
 
     def feed(self, record: bytes) -> None:
+        if self._tally:
+            if self._tally.take(record):
+                return
+            self.flush()
         try:
             row = decode_row(record)
         except ValidationError:
@@ -83,6 +90,12 @@ class ClaudeReader(Reader):
             self._compaction(row.attachment, at)
         elif row.type not in _BOOKKEEPING:
             self._event(row, at)
+
+    def flush(self) -> None:
+        if self._tally and self._tallied and self._tally.latest:
+            self._tallied.clock = max(self._tallied.clock, self._tally.latest)
+            self.out.task(self._tallied.task).saw(self._tally.latest)
+            self._tally.let_go()
 
     def _enter(self, row: Row, at: float | None) -> tuple[_Thread, TaskUpdate]:
         agent = row.agentId
@@ -153,6 +166,10 @@ class ClaudeReader(Reader):
             out.caveat(OLD_OUTPUT)
         if out.detailed:
             self._after_reply(message, blocks[-1].type if blocks else "text", thread, task)
+        elif thread is not self._tallied and row.sessionId and (row.agentId or not row.isSidechain):
+            # Now that the full path has seen this agent reply, its ordinary rows can take the short cut.
+            self._tallied = thread
+            self._tally = Tally(row.sessionId, row.agentId, thread.task, thread.replies, _BOOKKEEPING, out)
 
     def _after_reply(self, message: api.Message, last: str | None, thread: _Thread, task: TaskUpdate) -> None:
         thread.ready_at, task.model = thread.clock, message.model

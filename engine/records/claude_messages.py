@@ -108,6 +108,12 @@ class Replies:
         if is_prompt:
             self._message = None
 
+    def name(self, message: str, request: str) -> None:
+        """What `advance` comes to for a row that has both ids, unless its reply began without one."""
+        if message != self._message or (self._request and request != self._request):
+            self._message, self._request, self.current = message, request, scoped(request, message)
+        self._prompt_tokens, self._answered = 0, False
+
     def advance(self, message: Message, request: str | None, origin: str, row: object) -> bool:
         """Whether a row begins a new reply. `origin` and `row` serve where ids are missing."""
         used, size = message.usage, 0

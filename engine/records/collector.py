@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from msgspec import Raw
+
 from agenteye.engine.bounded import Recent
 from agenteye.engine.model import (
     MAX_PLACES,
@@ -27,6 +29,11 @@ SUMMARY_CHARS = 160
 NOTE_CHARS = 8000
 MAX_PATHS = 50
 MAX_UNREAD_SAMPLES = 200
+# For spotting loops: the latest calls of the latest tasks in one log, and the largest result kept as it came.
+_TASKS_COMPARED, _CALLS_COMPARED = 100, 10
+_UNDECODED_BYTES = 8000
+# A result as `previews.outcome_sample` gives it, or a successful one that nothing has needed yet.
+_Outcome = tuple[str, int] | Raw
 
 
 class Held(NamedTuple):
@@ -38,6 +45,10 @@ class Held(NamedTuple):
 
 def prompt_key(prompt: str) -> int:
     return key_of(prompt.strip())
+
+
+def _sample(span: Span, value: Any) -> tuple[str, int]:
+    return previews.outcome_sample(f"{span.status or 'ok'}{previews.text_of(previews.decoded(value))}")
 
 
 class Collector:
@@ -52,12 +63,15 @@ class Collector:
         self._keep_text = depth == "text"
         self._redactor = redactor
         self._batch = Batch(0)
+        # For a reader that makes the ledger's entries itself, where no span is wanted. Their text must be `safe_id`.
+        self.entries = self._batch.entries
+        self.repeats = 0
         self._spans: dict[str, Span] = {}
         self._tasks: dict[str, TaskUpdate] = {}
         self._notes: dict[int, Note] = {}
         self._names: Recent[str, str] = Recent(128)
         self._open_calls: Recent[str, int] = Recent(256)
-        self._outcomes: Recent[tuple[str, int], tuple[str, int]] = Recent(48)
+        self._outcomes: Recent[str, Recent[int, _Outcome]] = Recent(_TASKS_COMPARED)
         self._alike_notes: Recent[str, int] = Recent(64)
 
     def span(self, identity: str, task: str) -> Span:
@@ -78,7 +92,7 @@ class Collector:
             span.usage = usage
         else:
             span.usage = usage.widest(span.usage)
-            self._batch.repeats += 1
+            self.repeats += 1
 
     def input(self, span: Span, value: Any) -> None:
         """A span's arguments or prompt: any JSON value, or `msgspec.Raw`. Set `kind` and `name` first."""
@@ -97,20 +111,40 @@ class Collector:
         """A span's result, reply or error: any JSON value, `msgspec.Raw` or `Held`. Set `status` first."""
         if not self.detailed:
             return
-        place, value = value if isinstance(value, Held) else (self.place, previews.decoded(value))
+        place, value = value if isinstance(value, Held) else (self.place, value)
         self._locate(span, place)
+        call = self._open_calls.pop(span.id, None)
+        # Most results are never compared or shown, and a model's reply never is: those are left undecoded.
+        if type(value) is Raw and not (span.failed or self._keep_text):
+            span.result_chars = max(len(value) - 2, 0)
+            if call:
+                self._compare(span, call, value.copy() if len(value) <= _UNDECODED_BYTES else _sample(span, value))
+            return
+        value = previews.decoded(value)
         text = previews.text_of(value)
         span.result_chars = len(text)
         if span.failed:
             shown = text if isinstance(value, str) else previews.text_of(self._redactor.value(value))
-            span.result = self._redactor.line(previews.error_line(self._redactor.redact(shown)))
-        if call := self._open_calls.pop(span.id, None):
-            sample = previews.outcome_sample(f"{span.status}{text}")
-            earlier = self._outcomes.get((span.task, call))
-            span.same_outcome = earlier is not None and previews.same_outcome(earlier, sample)
-            self._outcomes.put((span.task, call), sample)
+            span.result = self._redactor.line(previews.error_line(self._redactor.redact(previews.both_ends(shown))))
+        if call:
+            self._compare(span, call, _sample(span, text))
         if self._keep_text and value is not None:
             span.output = self._redactor.value(value)
+
+    def _compare(self, span: Span, call: int, outcome: _Outcome) -> None:
+        """With the outcome of the task's last call that had the same arguments."""
+        outcomes = self._outcomes.put(span.task, self._outcomes.get(span.task) or Recent(_CALLS_COMPARED))
+        earlier = outcomes.get(call)
+        span.same_outcome = False
+        if earlier is not None:
+            earlier, outcome = (
+                previews.outcome_sample("ok" + previews.text_of(previews.decoded(each)))
+                if isinstance(each, Raw)
+                else each
+                for each in (earlier, outcome)
+            )
+            span.same_outcome = previews.same_outcome(earlier, outcome)
+        outcomes.put(call, outcome)
 
     def hold(self, text: str) -> Held:
         """Keeps a reply for a later `output`."""
@@ -170,7 +204,7 @@ class Collector:
 
     def vouch_for(self, task: str) -> None:
         """This file exists only while the task's process does."""
-        self._batch.vouches_for = self._id(task)
+        self._batch.vouches_for = self.safe_id(task)
 
     def unread(self, record: bytes, reason: str) -> None:
         sample = record[:2000].decode("utf-8", "replace").rstrip()
@@ -181,7 +215,8 @@ class Collector:
 
     def take(self, file: int) -> Batch:
         batch, self._batch = self._batch, Batch(0)
-        batch.file = file
+        batch.file, self.entries = file, self._batch.entries
+        batch.repeats, self.repeats = self.repeats, 0
         for span in self._spans.values():
             self._clean_span(span)
             if entry := entry_of(span):
@@ -199,15 +234,19 @@ class Collector:
         return batch
 
     def _locate(self, span: Span, place: Place) -> None:
-        if place not in span.places:
+        if not span.places:
+            span.places = (place,)
+        elif place not in span.places:
             span.places = (*span.places[1 - MAX_PLACES :], place)
 
-    def _id(self, text: str) -> str:
-        """A name or id that recurs."""
+    def safe_id(self, text: str) -> str:
+        """A name or id that recurs, cleaned."""
         return self._names.get(text) or self._names.put(text, self._rare_id(text))
 
     def _rare_id(self, text: str) -> str:
         """Ids that cleaning would make equal must stay apart."""
+        if self._redactor.is_plain_id(text):
+            return text
         safe = self._redactor.line(text, 200)
         return text if safe == text else f"{safe}#{key_of(text):x}"
 
@@ -218,25 +257,25 @@ class Collector:
         return paths and tuple(self._redactor.line(path, 500) for path in paths[:MAX_PATHS])
 
     def _clean_span(self, span: Span) -> None:
-        span.task = self._id(span.task)
-        span.model = span.model and self._id(span.model)
+        span.task = self.safe_id(span.task)
+        span.model = span.model and self.safe_id(span.model)
         span.stand_in = span.stand_in and self._rare_id(span.stand_in)
         if self.detailed:
             span.id = self._rare_id(span.id)
-            span.parent = span.parent and self._id(span.parent)
-            if span.name and self._id(span.name) != span.name:
+            span.parent = span.parent and self.safe_id(span.parent)
+            if span.name and self.safe_id(span.name) != span.name:
                 span.name = self._label(span.name)
-            span.provider = span.provider and self._id(span.provider)
+            span.provider = span.provider and self.safe_id(span.provider)
             if span.paths or span.writes:
                 span.paths, span.writes = self._paths(span.paths), self._paths(span.writes)
 
     def _clean_task(self, task: TaskUpdate) -> TaskUpdate:
-        task.id = self._id(task.id)
-        task.parent = task.parent and self._id(task.parent)
-        task.likely_parent = task.likely_parent and self._id(task.likely_parent)
+        task.id = self.safe_id(task.id)
+        task.parent = task.parent and self.safe_id(task.parent)
+        task.likely_parent = task.likely_parent and self.safe_id(task.likely_parent)
         task.spawned_by = task.spawned_by and self._rare_id(task.spawned_by)
-        task.project = task.project and self._id(task.project)
-        task.model = task.model and self._id(task.model)
+        task.project = task.project and self.safe_id(task.project)
+        task.model = task.model and self.safe_id(task.model)
         task.name, task.title = self._label(task.name, 100), self._label(task.title, 100)
         task.detail, task.paths = self._label(task.detail), self._paths(task.paths)
         if task.presence and task.presence.pid:
@@ -251,12 +290,12 @@ class Collector:
         transition = note.transition
         return Note(
             note.key,
-            note.task and self._id(note.task),
+            note.task and self.safe_id(note.task),
             note.at,
             note.level,
             text,
             note.place,
-            note.span and self._id(note.span),
+            note.span and self.safe_id(note.span),
             self._label(note.source),
             transition and (self._redactor.line(transition[0]), self._redactor.line(transition[1])),
             None if note.template is None else previews.template_of(text.partition("\n")[0]),
@@ -267,10 +306,10 @@ class Collector:
         batch.superseded = [self._rare_id(group) for group in dict.fromkeys(batch.superseded)]
         batch.caveats = [self._redactor.line(reason) for reason in batch.caveats]
         for dispatch in batch.dispatches:
-            dispatch.task, dispatch.span = self._id(dispatch.task), self._rare_id(dispatch.span)
+            dispatch.task, dispatch.span = self.safe_id(dispatch.task), self._rare_id(dispatch.span)
             dispatch.label, dispatch.paths = self._label(dispatch.label, 100), self._paths(dispatch.paths)
         for bill in batch.bills:
-            bill.task, bill.lineage = self._id(bill.task), self._id(bill.lineage)
+            bill.task, bill.lineage = self.safe_id(bill.task), self.safe_id(bill.lineage)
         for total in batch.running_totals:
-            total.task, total.model = self._id(total.task), self._id(total.model)
+            total.task, total.model = self.safe_id(total.task), self.safe_id(total.model)
             total.stand_in = self._rare_id(total.stand_in)

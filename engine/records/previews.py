@@ -39,6 +39,7 @@ _NOISE = re.compile(
     rf"|{_HEX_ID}|{_OPAQUE_ID}|/tmp/\S+|\d+(?:\.\d+)?(?:e-?\d+)?\s?(?:[nµum]?s|secs?|seconds?|minutes?)\b"
     r"|(?i:(?:time|duration|elapsed|took|latency)\w*\W{1,4}[\d.e-]+)|\[\d{3,7}\]|(?<=[\w\]]):\d{5}\b|\b\d{10,}\b"
 )
+_END_CHARS = 20_000
 _SAMPLE_CHARS, _SAMPLE_LINES = 1000, 15
 _DIGITS = b"0123456789abcdef."
 
@@ -110,12 +111,20 @@ def written_files(tool: str, arguments: Any) -> tuple[str, ...]:
     return ()
 
 
+def both_ends(text: str) -> str:
+    """As much of a long output as `error_line` looks at. It is cut between lines, which splits no token."""
+    if len(text) <= 2 * _END_CHARS or "PRIVATE KEY" in text[:_END_CHARS] + text[-_END_CHARS:]:
+        return text[: 100 * _END_CHARS]
+    head, tail = text[:_END_CHARS], text[-_END_CHARS:]
+    return f"{head.rpartition(chr(10))[0] or head}\n{tail.partition(chr(10))[2]}"
+
+
 def error_line(text: str) -> str:
     """The line of a failure's output that says what went wrong."""
     lines = text.split("\n") if len(text) < 8000 else (*text.split("\n", 40)[:40], *text.rsplit("\n", 40)[1:])
     # A progress bar redraws its line, and a box around a message says nothing.
     shown = (_TAGS.sub("", raw.rstrip().rpartition("\r")[2]).strip() for raw in lines)
-    told = [line for line in shown if _WORD.search(line) and not _WRAPPING.match(line)]
+    told = [line for line in shown if _WORD.search(line) and not (len(line) < 200 and _WRAPPING.match(line))]
     if "Traceback (most recent call last)" in text:
         told.reverse()
     telling = next((line for line in told if _TELLING.search(line, 0, 400)), None)

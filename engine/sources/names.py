@@ -39,8 +39,8 @@ _SUPERSEDED_COPY = re.compile(r"\.json\.(?:bak|tmp)(?:\.|$)")
 _ROTATED = re.compile(r"(.*\.[a-z]+|.*log)(?:\.(\d{1,4})|\.old)(?:\.gz|\.zst)?", re.IGNORECASE)
 _LOG_NAME = re.compile(r"\.(?:log|out|err|jsonl|ndjson)(?:$|[.-])|^(?:std(?:out|err)|syslog|messages)\b")
 _CLIENT_HOME = re.compile(
-    r"(.*)/(?:projects/(?:-[^/]*/[^/]+|[^/]+/[0-9a-f-]{36})\.jsonl|(?:archived_)?sessions/(?:\d+/)*rollout-[^/]*"
-    r"|tmp/[^/]+/chats/.*)$|(.*/\.(?:claude(?:-[\w-]+)?|codex|gemini))/"
+    r"(.*)/(?:projects/(?:-[^/]*/[^/]+|[^/]+/[0-9a-f-]{36})(?i:\.jsonl)(?:\.gz|\.zst)?"
+    r"|(?:archived_)?sessions/(?:\d+/)*rollout-[^/]*|tmp/[^/]+/chats/.*)$|(.*/\.(?:claude(?:-[\w-]+)?|codex|gemini))/"
 )
 _HOME_SIDE_FOLDERS = (
     "backups/", "cache/", "debug/", "extensions/", "ide/", "log/", "paste-cache/", "plugins/", "session-env/",

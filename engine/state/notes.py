@@ -8,7 +8,7 @@ import msgspec
 
 from agenteye.engine.ledger.ledger import ALWAYS, Window
 from agenteye.engine.model import LEVELS, Level, Note, key_of
-from agenteye.engine.state.database import IN_LIST, listed
+from agenteye.engine.state.database import IN_LIST, insert_rows, listed
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Note).decode
@@ -47,7 +47,7 @@ class Notes:
             for n in new
             if not n.streamed
         ]
-        self._database.executemany("INSERT OR IGNORE INTO notes VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        insert_rows(self._database, "INSERT OR IGNORE INTO notes", rows)
         grown = [(_encode(note), note.key) for note in notes if note.key in known and "\n" in note.text]
         self._database.executemany("UPDATE notes SET note = ? WHERE key = ?", grown)
         counts = Counter((row[3], row[2]) for row in rows if row[3])
@@ -56,6 +56,14 @@ class Notes:
             [(*pattern, count) for pattern, count in counts.items()],
         )
         return new
+
+    def forget(self, keys: list[int]) -> None:
+        """For the failures of spans that a better record has replaced."""
+        known, values = f"FROM notes WHERE key {IN_LIST}", [listed(keys)]
+        patterns = self._database.execute(f"SELECT template, level {known}", values).fetchall()
+        self._database.executemany("UPDATE patterns SET count = count - 1 WHERE template = ? AND level = ?", patterns)
+        self._database.executemany("DELETE FROM patterns WHERE template = ? AND level = ? AND count < 1", patterns)
+        self._database.execute(f"DELETE {known}", values)
 
     def get_many(self, keys: list[int]) -> list[Note]:
         return self._select(f"key {IN_LIST}", len(keys), listed(keys))

@@ -45,6 +45,11 @@ class Shelf(Generic[T]):
         self._held.move_to_end(key)
         self._changed.add(key)
 
+    def remove(self, key: int) -> None:
+        self._held.pop(key, None)
+        self._changed.discard(key)
+        self._database.execute(f"DELETE FROM {self._table} WHERE key = ?", [key])
+
     def select(self, clause: str, *values: object) -> Iterator[T]:
         """Read-only items. `clause` is what follows the table's name."""
         for key, item in self.query(f"SELECT key, item FROM {self._table} {clause}", *values):

@@ -65,10 +65,13 @@ class Spans:
         merged.places = tuple(dict.fromkeys(old.places + new.places))[-MAX_PLACES:]
         return merged
 
-    def withdraw(self, groups: list[str]) -> None:
-        self._database.execute(
-            f"DELETE FROM spans WHERE stand_in AND stand_in {IN_LIST}", [listed(map(key_of, groups))]
-        )
+    def withdraw(self, groups: list[str]) -> list[Span]:
+        """Removes and returns the spans that stand in as one of the groups."""
+        standing, keys = f"FROM spans WHERE stand_in AND stand_in {IN_LIST}", [listed(map(key_of, groups))]
+        spans = [decode_span(span) for (span,) in self._database.execute(f"SELECT span {standing}", keys)]
+        if spans:
+            self._database.execute(f"DELETE {standing}", keys)
+        return spans
 
     def get(self, identity: str) -> Span | None:
         return next(iter(self.get_many([key_of(identity)]).values()), None)

@@ -37,7 +37,7 @@ class _Verdict(NamedTuple):
 
 
 def status_of(task: Task, now: float, config: Config, orphaned: bool = False) -> Status:
-    """`orphaned` means that the process which ran this sub-agent has ended."""
+    """`orphaned` means that the process which ran this sub-agent, or wrote this plain log, has ended."""
     verdict = _judge(task, now, config, orphaned)
     call = verdict.call
     since = call.start - task.clock_skew if call and verdict.state != "stalled" else task.active_at
@@ -60,7 +60,8 @@ def _judge(task: Task, now: float, config: Config, orphaned: bool) -> _Verdict:
     if state == "failed":
         return _Verdict("failed", "failed", bool(task.guess), detail=detail)
     if task.passive or state is None:
-        return _Verdict("done" if silence > timing.stall_seconds else "working", "log", True, detail=detail or "Active")
+        over = orphaned or silence > timing.stall_seconds
+        return _Verdict("done" if over else "working", "log", not orphaned, detail=detail or "Active")
     if state == "done":
         return _Verdict("done", "done", bool(task.guess))
     if state == "waiting":

@@ -70,7 +70,9 @@ class Snapshot(Struct):
     def ticking(self) -> bool:
         """Whether it shows a running clock."""
         running = any(row.state in ("working", "blocked", "stalled") or row.stale for row in self.table.rows[:200])
-        return (running and bool(self.table.states)) or self.progress is not None
+        return (running and bool(self.table.states)) or any(
+            health.state in ("loading", "down") for health in self.health
+        )
 
 
 class Projector(Listener):

@@ -7,8 +7,9 @@ import random
 import pytest
 
 from agenteye.engine.config import Config, load_config
+from agenteye.engine.views.report import build_report
 from tests.claude_logs import prompt, reply, result
-from tests.support import SHARED, T0, append, needs_shared, report_of, run_cli, span
+from tests.support import SHARED, T0, append, needs_shared, report_of, run_cli, session_on, span
 
 
 def model_call(identity, at, **fields):
@@ -98,3 +99,40 @@ def test_since_and_until_are_inclusive(tmp_path):
     for flags in ((), ("--by", "day")):
         bounds = ("--since", "20260321", "--until", "2026-03-22", "--timezone", "UTC")
         assert json.loads(run_cli("report", log, "--json", *bounds, *flags).stdout)["totals"]["model_calls"] == 2
+
+
+@needs_shared
+def test_a_failure_in_a_superseded_log_is_told_once():
+    report = report_of(SHARED / "corpus" / "selfware-session" / "logs")
+    told = [alert["count"] for alert in report["alerts"] if alert["kind"] == "errors"]
+    errors = [pattern["count"] for pattern in report["patterns"] if pattern["level"] == "error"]
+    alone = report_of(SHARED / "corpus" / "selfware-session" / "logs" / "session_logs")
+    assert sum(told) == sum(errors) == sum(alert["count"] for alert in alone["alerts"] if alert["kind"] == "errors")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_short_cut_for_counts_agrees_with_the_full_reader(tmp_path, seed):
+    rng, rows = random.Random(seed), [prompt(0, "go")]
+    for n in range(1, 400):
+        blocks = [
+            reply(n * 700, n, [(n * 10 + k, "Bash", {})], output_tokens=3 + 50 * k) for k in range(rng.randint(1, 3))
+        ]
+        for row in blocks:
+            oddity = rng.randrange(12)
+            if oddity == 0:
+                row["timestamp"] = row["timestamp"].replace("Z", "+00:00")
+            elif oddity == 1:
+                row["message"]["usage"]["input_tokens"] = rng.randrange(99)
+            elif oddity == 2:
+                row["message"]["content"][0]["id"] = f"call_{blocks.index(row)}"
+        rows += blocks
+        for row in blocks:
+            answer = result(n * 700 + 1, 0, failed=rng.random() < 0.3)
+            answer["message"]["content"][0]["tool_use_id"] = row["message"]["content"][0]["id"]
+            rows.append(answer)
+        rows += [prompt(n * 700 + 2, "more")] * (rng.random() < 0.1)
+    log = append(tmp_path / "s1.jsonl", *rows)
+    with session_on(log) as session:
+        full = build_report(session.read_once(), "day")
+    assert report_of(log, by="day")["rows"] == full["rows"]
+    assert full["totals"]["model_calls"] == 399

@@ -17,7 +17,7 @@ class Terminal:
     def start(self, *arguments, size=(160, 48), before="", after="", folder="."):
         """`before` and `after` are shell text around the command. Its exit status is shown once it ends."""
         command = f"{before} {shlex.join([*AGENTEYE, *map(str, arguments)])} {after}; echo exit=$?; exec cat"
-        shell = ["env", "LC_ALL=C.UTF-8", "sh", "-c", command]
+        shell = ["env", "-u", "COLUMNS", "-u", "LINES", "LC_ALL=C.UTF-8", "sh", "-c", command]
         self.tmux("new-session", "-d", "-x", size[0], "-y", size[1], "-c", folder, *shell)
         self.shows("Tasks")
         return self

@@ -8,6 +8,7 @@ import pytest
 from rich.cells import cell_len
 
 from tests.claude_logs import prompt, reply
+from tests.hostile import MARKUP, write_hostile_logs
 from tests.support import append, event, span, wait_for
 
 SIZES = [(80, 24), (160, 48)]
@@ -99,7 +100,7 @@ def test_the_log_follows_until_the_user_moves_up(terminal, logs):
 
 def test_unread_lines_patterns_cards_and_rules_can_be_looked_at(terminal, logs):
     append(logs / "s1.jsonl", '{"type": "user", \x1b[31m torn\n')
-    terminal.start("watch", logs).shows("1 unread")
+    terminal.start("watch", logs, size=(160, 60)).shows("1 unread")
     terminal.press("u").shows("Unread lines: 1", "torn")
     terminal.press("Enter").shows("1b 5b 33 31", r"\x1b")
     terminal.press("Escape").shows("Unread lines")
@@ -166,7 +167,8 @@ def test_a_signal_restores_the_terminal(terminal, logs, tmp_path):
 
 def test_resizing_down_to_nothing_and_back(terminal, logs):
     terminal.start("watch", logs).shows("Helper")
-    for width, height in ((60, 14), (20, 6), (80, 24)):
+    terminal.tmux("resize-window", "-x", 9, "-y", 3)
+    for width, height in ((60, 14), (20, 9), (80, 24)):
         terminal.tmux("resize-window", "-x", width, "-y", height)
         terminal.shows("agenteye")
         terminal.press("Tab", "Tab", "Tab", "Tab")
@@ -179,3 +181,24 @@ def test_over_budget_is_said_in_words_and_rings_the_bell(terminal, logs):
     append(logs / "own.jsonl", *span("model", "dear", 0, 0, base=time.time(), cost_usd=1))
     terminal.shows("OVER $0.300", "! budget")
     wait_for(lambda: terminal.tmux("display", "-p", "#{window_bell_flag}") == "1\n")
+
+
+def test_nothing_planted_in_a_log_reaches_the_terminal_alive(terminal, tmp_path):
+    forbidden, painted = write_hostile_logs(tmp_path / "logs"), tmp_path / "painted"
+    terminal.start("watch", tmp_path / "logs", size=(200, 55))
+    terminal.tmux("pipe-pane", f"cat >{painted}")
+    terminal.shows(" logs", without=["partial"])
+    terminal.press("H", *["NPage"] * 15, "g", "/", *"redacted", "Enter").shows("/redacted", MARKUP[:12])
+    for _ in range(10):
+        for keys, title in ((["i"], "Timeline"), (["Enter", "G", "Enter"], "Esc back")):
+            terminal.press(*keys).shows(title, without=["Reading the rest"])
+            terminal.press("Escape").shows("Sampling")
+        terminal.press("Escape").shows("Enter open")
+        terminal.press("j", "j", "j")
+    for key in "puSL":
+        terminal.press(key).shows("Esc back")
+        terminal.press(*["NPage"] * 5, "Escape").shows("Sampling")
+    terminal.press("q").shows("exit=0")
+    output = painted.read_text(errors="replace")
+    assert "[REDACTED]" in output
+    assert [text for text in forbidden if text in output] == []

@@ -88,10 +88,18 @@ class Header(Lines):
         """The most pressing first, since what does not fit is left out."""
         palette, key = self.palette, self.host.key_for
         down = [health for health in snapshot.health if health.state == "down"]
+        connecting = [health.host for health in snapshot.health if health.trouble == "connecting"]
         hosts = sum(bool(health.host) for health in snapshot.health)
         notices: list[tuple[object, str, Style]] = [
             (self.paused, "‖ PAUSED", palette.warning + Style(bold=True)),
             *((True, _outage(health), palette.alarm) for health in down[:_NAMED_HOSTS]),
+            (any(health.needs_login for health in down), f"log in with {key('login')}", palette.heading),
+            (connecting, f"connecting to {', '.join(connecting[:_NAMED_HOSTS])}", palette.warning),
+            (
+                any(each.trouble and each.state == "live" for each in snapshot.health),
+                f"a path is missing ({key('sources')})",
+                palette.warning,
+            ),
             (len(down) > _NAMED_HOSTS, f"+{len(down) - _NAMED_HOSTS} down", palette.alarm),
             (snapshot.progress is not None, _loading(snapshot.progress or 0), palette.warning),
             (snapshot.unread, f"{snapshot.unread:,} unread ({key('unread')})", palette.warning),
@@ -99,7 +107,7 @@ class Header(Lines):
             (snapshot.totals.unpriced_calls, f"{snapshot.totals.unpriced_calls:,} unpriced", palette.warning),
             (snapshot.unlogged_usd, f"+{units.dollars(snapshot.unlogged_usd)} unlogged", palette.muted),
             (snapshot.short, f"lower bound ({key('sources')})", palette.muted),
-            (hosts > len(down), f"{hosts - len(down)}/{hosts} hosts", palette.good),
+            (hosts, f"{hosts - len(down) - len(connecting)}/{hosts} hosts", palette.good),
             (all(health.state == "ended" for health in snapshot.health), "input ended", palette.muted),
             (snapshot.progress is None, f"{'✓ ' * (not down)}{units.plural(snapshot.files, 'log')}", palette.muted),
         ]
@@ -110,7 +118,7 @@ class Header(Lines):
 
 
 def _outage(health: Health) -> str:
-    return f"✗ {health.host} down {units.age(time.time() - (health.down_since or 0))}"
+    return f"✗ {health.host} down {units.age(time.time() - (health.down_since or time.time()))}"
 
 
 def _loading(progress: float) -> str:

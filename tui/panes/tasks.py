@@ -1,6 +1,7 @@
 """The task table."""
 
 from collections.abc import Callable
+from textwrap import wrap
 from typing import NamedTuple
 
 from rich.cells import cell_len
@@ -134,6 +135,8 @@ class TaskPane(Rows):
         snapshot = self._snapshot
         if snapshot is None or snapshot.progress is not None:
             return ["Reading the logs…"]
+        if troubles := [health.trouble for health in snapshot.health if health.trouble]:
+            return [line for trouble in troubles for line in self.flowed(trouble)]
         if snapshot.query.task_filter:
             return [f"No task matches. {self.host.key_for('back')} clears the filter."]
         places = [self.host.abbreviated(place) for health in snapshot.health for place in health.places]
@@ -141,8 +144,6 @@ class TaskPane(Rows):
         return [advice, *self.flowed("Looked in: " + ", ".join(places))]
 
     def flowed(self, text: str) -> list[str]:
-        from textwrap import wrap
-
         return wrap(text, max(self.size.width - 2, 20), subsequent_indent="  ", break_on_hyphens=False)
 
     def heading(self, width: int) -> list[Line]:

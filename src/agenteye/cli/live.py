@@ -32,6 +32,10 @@ def add_live_options(parser: argparse.ArgumentParser) -> None:
     add_shared_options(parser)
 
 
+def is_plain(options: argparse.Namespace) -> bool:
+    return options.plain or not sys.stdout.isatty() or os.environ.get("TERM") == "dumb"
+
+
 def watch_sources(
     options: argparse.Namespace,
     config: "Config",
@@ -50,7 +54,7 @@ def watch_sources(
 
     config.sample = config.sample if options.sample is None else options.sample
     config.mouse &= not options.no_mouse
-    on_screen = sys.stdout.isatty() and not options.plain and os.environ.get("TERM") != "dumb"
+    on_screen = not is_plain(options)
     if on_screen or options.theme:
         from agenteye.tui.settings import screen_settings
 
@@ -70,17 +74,17 @@ def watch_sources(
             with _signals(on_signal or app.quit_on_signal):
                 problems = app.run_until_quit()
         else:
-            problems = _run_plain(monitor, on_signal)
+            problems = _run_plain(monitor, on_signal, echoed=on_started is not None)
         for problem in problems:
             complain(problem)
         # A host that was out of reach at the start has been shown as such, and may have come back since.
         return 1 if problems else exit_status(session) if any(health.trouble for health in monitor.health) else 0
 
 
-def _run_plain(monitor: "Monitor", on_signal: SignalHandler | None) -> list[str]:
+def _run_plain(monitor: "Monitor", on_signal: SignalHandler | None, echoed: bool) -> list[str]:
     from agenteye.cli.plain import PlainOutput
 
-    output = PlainOutput(monitor)
+    output = PlainOutput(monitor, echoed)
     monitor.engine.listeners.append(output)
     received: list[int] = []
     with _signals(on_signal or received.append):

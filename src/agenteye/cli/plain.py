@@ -16,7 +16,9 @@ HISTORY_TASKS, HISTORY_ALERTS = 50, 20
 
 
 class PlainOutput(Listener):
-    def __init__(self, monitor: Monitor) -> None:
+    def __init__(self, monitor: Monitor, echoed: bool) -> None:
+        """`echoed` means that the lines of plain logs, a program's own output, are being shown already."""
+        self._echoed = echoed
         self._monitor, self._engine = monitor, monitor.engine
         self._book = monitor.session.watchdog.book
         self._config = monitor.session.config
@@ -32,7 +34,7 @@ class PlainOutput(Listener):
         self._history_untold |= not news.origin.live
 
     def on_status(self, task: Task, status: Status, live: bool) -> None:
-        if self._said.get(task.id) == status.meaning:
+        if self._said.get(task.id) == status.meaning or (task.passive and self._echoed):
             return
         if live or self._telling_history:
             self._said.put(task.id, status.meaning)
@@ -63,9 +65,11 @@ class PlainOutput(Listener):
 
     def on_tick(self, now: float) -> None:
         for health in self._monitor.health:
-            if self._trouble.get(health.host) != health.trouble:
-                self._trouble[health.host] = health.trouble
-                self._print(now, "source", health.host, f"stale: {health.trouble}" if health.trouble else "connected")
+            trouble = None if health.state == "loading" and not health.down_since else health.trouble
+            if health.host and self._trouble.get(health.host) != trouble:
+                self._trouble[health.host] = trouble
+                cause = (trouble or "").removeprefix(f"{health.host}: ")
+                self._print(now, "stale" if health.state == "down" else "source", health.host, cause or "connected")
         if self._history_untold and "" not in self._engine.loading:
             self._tell_history()
         if self._engine.unread.count > self._unread and self._engine.unread.latest:
@@ -88,6 +92,8 @@ class PlainOutput(Listener):
         line = f"{units.clock(at, self._zone)}  {label:<7}  {subject}  {text}"
         try:
             if self.error is None:
-                print(asciified(line) if self._config.ascii else line, flush=True)
+                # One write, so that nothing else on the same output can land inside the line.
+                sys.stdout.write((asciified(line) if self._config.ascii else line) + "\n")
+                sys.stdout.flush()
         except OSError as error:
             self.error = error

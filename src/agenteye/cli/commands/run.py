@@ -2,9 +2,8 @@
 
 import argparse
 import os
-import sys
 
-from agenteye.cli.live import add_live_options, watch_sources
+from agenteye.cli.live import add_live_options, is_plain, watch_sources
 from agenteye.cli.options import complain, config_from
 from agenteye.engine.errors import UsageError
 
@@ -29,10 +28,9 @@ def run(options: argparse.Namespace) -> int:
     if not command or not command[0]:
         raise UsageError("name a program to run, as in: agenteye run -- python my_agent.py")
     config = config_from(options)
-    plain = options.plain or not sys.stdout.isatty() or os.environ.get("TERM") == "dumb"
     if variable := own_endpoint(os.environ):
         complain(f"{variable} is set, so the program's OpenTelemetry spans go there")
-    with Program(command, Redactor(config.redact), plain) as program:
+    with Program(command, Redactor(config.redact), is_plain(options)) as program:
         own_status = watch_sources(
             options,
             config,
