@@ -7,7 +7,7 @@ from collections.abc import Callable
 from agenteye.engine.bounded import Recent
 from agenteye.engine.config import Config
 from agenteye.engine.ingest.delivery import Delivery
-from agenteye.engine.ledger.ledger import ALWAYS, Change, Ledger, Window
+from agenteye.engine.ledger.ledger import ALWAYS, Ledger, Window
 from agenteye.engine.ledger.prices import Prices
 from agenteye.engine.ledger.reconcile import Reconciler
 from agenteye.engine.ledger.totals import Totals
@@ -60,7 +60,7 @@ class Engine:
         self.ended: set[str] = set()
         self._ticking: Recent[str, None] = Recent(MAX_TICKING)
         if depth != "ledger":
-            self.ledger.index_by_task()
+            self.ledger.on_difference = self._count
 
     def ingest(self, delivery: Delivery) -> None:
         batch, origin, now = delivery.batch, delivery.origin, self.clock()
@@ -71,7 +71,6 @@ class Engine:
         remainders = [self.reconciler.remainder(total) for total in batch.running_totals]
         changes += self.ledger.record([entry for span in remainders if (entry := entry_of(span))])
         if self.depth != "ledger":
-            self._count(changes)
             withdrawn = self._withdraw(batch.superseded) if batch.superseded else []
             spans = self._record_spans(batch.spans + remainders)
             if batch.dispatches or any(update.prompt_key for update in batch.tasks):
@@ -148,18 +147,9 @@ class Engine:
         if self.batches % _BATCHES_BETWEEN_DISK_CHECKS == 0:
             spare_the_disk(self.database)
 
-    def _count(self, changes: list[Change]) -> None:
-        since, until = self.ledger.window
-        owners: dict[int, Totals] = {}
-        for change in changes:
-            for entry, sign in zip(change, (-1, 1), strict=True):
-                if entry is not None and since <= entry.at <= until:
-                    if entry.task not in owners:
-                        owners[entry.task] = Totals()
-                    owners[entry.task].add(entry, sign)
-        for key, difference in owners.items():
-            self.totals += difference
-            self.tasks.credit(key, difference)
+    def _count(self, task: int, difference: Totals) -> None:
+        self.totals += difference
+        self.tasks.credit(task, difference)
 
     def _withdraw(self, groups: list[str]) -> list[Span]:
         spans = self.spans.withdraw(groups)

@@ -1,14 +1,18 @@
-"""One row for each call, however often and in whatever order it was seen."""
+"""One entry for each call, however often and in whatever order it was seen, and running sums of the entries."""
 
+import heapq
 import sqlite3
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from msgspec.structs import astuple
 
 from agenteye.engine.ledger.prices import Prices
-from agenteye.engine.ledger.totals import SUMS, Totals
+from agenteye.engine.ledger.totals import Totals
 from agenteye.engine.model import PICO, Entry, key_of
+from agenteye.engine.state.bundles import Bundles
 from agenteye.engine.state.database import IN_LIST, insert_rows, listed
 
 # An entry before and after; None on the side where it does not count.
@@ -18,8 +22,8 @@ SLOT_SECONDS = 900
 
 _COLUMNS = Entry.__struct_fields__
 _COUNTS = slice(_COLUMNS.index("tools"), _COLUMNS.index("cost"))
-_DEFAULTS = dict(zip(_COLUMNS, astuple(Entry(0, 0, 0.0)), strict=True))
-_INSERT_TOOLS = "INSERT OR IGNORE INTO ledger (key, task, at, tools, failed, closed, adrift)"
+_SUMS = ", ".join(f"sum({name})" for name in Totals.__struct_fields__)
+_time_of = attrgetter("at")
 
 
 class Window(NamedTuple):
@@ -46,11 +50,10 @@ class Ledger:
         """`outranks` says whether the first of two tasks that both hold a call is its owner."""
         self._database, self._prices, self.window, self._outranks = database, prices, window, outranks
         self.repeats = 0
-        self._indexed = False
-        columns = ", ".join(f"{name} DEFAULT {_DEFAULTS[name]!r}" for name in _COLUMNS)
-        database.execute(f"CREATE TABLE ledger ({columns})")
-        database.execute("CREATE UNIQUE INDEX ledger_keys ON ledger (key)")
-        database.execute("CREATE INDEX ledger_stand_ins ON ledger (stand_in) WHERE stand_in")
+        # Told of each change to a task's sums within the window.
+        self.on_difference: Callable[[int, Totals], None] | None = None
+        self._entries = Bundles(database, "ledger", Entry)
+        database.execute(f"CREATE TABLE differences (task, model, slot, {', '.join(Totals.__struct_fields__)})")
         database.execute("CREATE TABLE superseded (key INTEGER PRIMARY KEY)")
 
     def record(self, entries: list[Entry]) -> list[Change]:
@@ -59,44 +62,44 @@ class Ledger:
             entries = [entry for entry in entries if entry.stand_in not in dead]
         if not entries:
             return []
-        # Most are new, so they are written first and compared only if some turn out not to be.
-        last_row = self._last_row
-        plain_tools, others = [], []
-        for entry in entries:
-            if entry.calls or entry.model or entry.metered or entry.subagents or entry.stand_in or entry.reported >= 0:
-                others.append(astuple(self._priced(entry)))
-            else:
-                plain_tools.append(
-                    (entry.key, entry.task, entry.at, entry.tools, entry.failed, entry.closed, entry.adrift)
-                )
-        inserted = insert_rows(self._database, _INSERT_TOOLS, plain_tools)
-        inserted += insert_rows(self._database, "INSERT OR IGNORE INTO ledger", others)
-        if inserted == len(entries):
-            return [(None, entry) for entry in entries]
-        query = f"SELECT * FROM ledger WHERE key {IN_LIST} AND +rowid <= ?"
-        rows = self._database.execute(query, [listed([entry.key for entry in entries]), last_row])
-        known = {row[0]: Entry(*row) for row in rows}
+        stored = self._entries.find([entry.key for entry in entries])
+        changed: dict[int, Entry] = {}
         changes: list[Change] = []
-        stale: dict[int, Entry] = {}
-        fresh: set[int] = set()  # a batch may hold one key twice, and either may be the one that went in
         for entry in entries:
-            old = known.get(entry.key)
+            if entry.metered or entry.reported >= 0:
+                self._priced(entry)
+            old = changed.get(entry.key) or stored.get(entry.key)
             if old is not None:
                 self.repeats += old.metered and entry.metered
                 entry = self._merged(old, entry)
-                if entry != old or entry.key in fresh:
-                    stale[entry.key] = entry
-            else:
-                fresh.add(entry.key)
-            if entry != old:
-                changes.append((old, entry))
-                known[entry.key] = entry
-        insert_rows(self._database, "REPLACE INTO ledger", [astuple(entry) for entry in stale.values()])
+                if entry == old:
+                    continue
+            changes.append((old, entry))
+            changed[entry.key] = entry
+        self._entries.remove([key for key in stored if key in changed])
+        by_task: defaultdict[int, dict[int, Entry]] = defaultdict(dict)
+        for key, entry in changed.items():
+            by_task[entry.task][key] = entry
+        for task, its in by_task.items():
+            self._entries.add(task, its, _time_of)
+        if groups:
+            self._entries.enrol([(entry.stand_in, key) for key, entry in changed.items() if entry.stand_in])
+        self._sum_up(changes)
         return changes
 
-    @property
-    def _last_row(self) -> int:
-        return self._database.execute("SELECT max(rowid) FROM ledger").fetchone()[0] or 0
+    def _sum_up(self, changes: list[Change]) -> None:
+        since, until = self.window
+        sums: defaultdict[tuple[int, str, float], Totals] = defaultdict(Totals)
+        for old, new in changes:
+            if old is not None and since <= old.at <= until:
+                sums[old.task, old.model, old.at // SLOT_SECONDS].add(old, -1)
+            if new is not None and since <= new.at <= until:
+                sums[new.task, new.model, new.at // SLOT_SECONDS].add(new)
+        rows = [group + astuple(totals) for group, totals in sums.items()]
+        insert_rows(self._database, "INSERT INTO differences", rows)
+        if self.on_difference:
+            for (task, _, _), totals in sums.items():
+                self.on_difference(task, totals)
 
     def _priced(self, entry: Entry) -> Entry:
         if entry.reported >= 0:
@@ -108,12 +111,10 @@ class Ledger:
 
     def supersede(self, groups: list[str]) -> list[Change]:
         """Withdraws what stands in as one of the groups, now and from now on."""
-        keys = [listed([key_of(group) for group in groups])]
-        self._database.execute("INSERT OR IGNORE INTO superseded SELECT value FROM json_each(?)", keys)
-        standing = f"FROM ledger WHERE stand_in AND stand_in {IN_LIST}"
-        changes: list[Change] = [(Entry(*row), None) for row in self._database.execute(f"SELECT * {standing}", keys)]
-        if changes:
-            self._database.execute(f"DELETE {standing}", keys)
+        keys = [key_of(group) for group in groups]
+        self._database.execute("INSERT OR IGNORE INTO superseded SELECT value FROM json_each(?)", [listed(keys)])
+        changes: list[Change] = [(entry, None) for entry in self._entries.disband(keys, attrgetter("stand_in"))]
+        self._sum_up(changes)
         return changes
 
     def superseded(self, groups: set[int]) -> set[int]:
@@ -121,8 +122,7 @@ class Ledger:
         return {key for (key,) in rows}
 
     def entries(self, keys: list[int]) -> list[Entry]:
-        rows = self._database.execute(f"SELECT * FROM ledger WHERE key {IN_LIST}", [listed(keys)])
-        return [Entry(*row) for row in rows]
+        return list(self._entries.find(keys).values())
 
     def _merged(self, old: Entry, new: Entry) -> Entry:
         """The same whichever came first, unless `new` is a revision."""
@@ -141,52 +141,40 @@ class Ledger:
 
     def by_model_and_slot(self) -> Iterator[tuple[str, float, Totals]]:
         """Sums fine enough to give the totals by model and by day. The slot is given by its start."""
-        for model, slot, *sums in self._sums(f"model, CAST(at / {SLOT_SECONDS} AS INTEGER)"):
+        for model, slot, *sums in self._sums("model, slot"):
             yield model, slot * SLOT_SECONDS, Totals(*sums)
 
     def by_task(self) -> Iterator[tuple[int, Totals]]:
         return ((task, Totals(*sums)) for task, *sums in self._sums("task"))
 
-    def _sums(self, groups: str) -> sqlite3.Cursor:
-        query = f"SELECT {groups}, {SUMS} FROM ledger WHERE at BETWEEN ? AND ? GROUP BY {groups}"
-        return self._database.execute(query, self.window)
+    def _sums(self, groups: str) -> Iterator[Any]:
+        return self._database.execute(f"SELECT {groups}, {_SUMS} FROM differences GROUP BY {groups}")
+
+    def _during(self, tasks: list[int] | None, during: Window) -> Iterator[Entry]:
+        since, until = during
+        return (entry for entry in self._entries.of_tasks(tasks, since, until) if since <= entry.at <= until)
 
     def totals_of(self, tasks: list[int], during: Window = ALWAYS, model: str | None = None) -> Totals:
         """Of some tasks' real calls, whatever the ledger's own window."""
-        self.index_by_task()
-        query = f"SELECT {SUMS} FROM ledger WHERE task {IN_LIST} AND at BETWEEN ? AND ?"
-        query += "" if model is None else " AND model = ? AND NOT revised"
-        row = self._database.execute(query, [listed(tasks), *during, *(() if model is None else (model,))]).fetchone()
-        return Totals() if row[0] is None else Totals(*row)
+        totals = Totals()
+        for entry in self._during(tasks, during):
+            if model is None or (entry.model == model and not entry.revised):
+                totals.add(entry)
+        return totals
 
     def spent(self, task: int, during: Window) -> float | None:
         return self.totals_of([task], during).cost_usd
 
     def first_call_at(self, task: int) -> float | None:
-        self.index_by_task()
-        first: float | None = self._database.execute("SELECT min(at) FROM ledger WHERE task = ?", [task]).fetchone()[0]
-        return first
+        return min(map(_time_of, self._during([task], ALWAYS)), default=None)
 
     def dearest(self, limit: int, tasks: list[int] | None, during: Window, model: str | None) -> list[Entry]:
         """The calls behind a dollar figure, dearest first."""
-        since, until = max(during.since, self.window.since), min(during.until, self.window.until)
-        query = "SELECT * FROM ledger WHERE (calls OR metered) AND at BETWEEN ? AND ?"
-        values: list[object] = [since, until]
-        for clause, value in (
-            (f"task {IN_LIST}", None if tasks is None else listed(tasks)),
-            ("model = ?", model),
-        ):
-            if value is not None:
-                query += f" AND {clause}"
-                values.append(value)
-        rows = self._database.execute(f"{query} ORDER BY cost DESC, at DESC LIMIT ?", [*values, limit])
-        return [Entry(*row) for row in rows]
-
-    def index_by_task(self) -> None:
-        """Put off until needed, because a report by day is quicker without it."""
-        if not self._indexed:
-            self._indexed = True
-            self._database.execute("CREATE INDEX ledger_tasks ON ledger (task, at)")
+        entries = self._during(
+            tasks, Window(max(during.since, self.window.since), min(during.until, self.window.until))
+        )
+        calls = (entry for entry in entries if (entry.calls or entry.metered) and model in (None, entry.model))
+        return heapq.nlargest(limit, calls, key=attrgetter("cost", "at"))
 
 
 def usd_of(entry: Entry) -> float | None:

@@ -1,16 +1,11 @@
 """Sums of ledger entries, which know what they do not know."""
 
+from operator import add
+
 from msgspec import Struct
 from msgspec.structs import astuple
 
 from agenteye.engine.model import PICO, Entry
-
-# The fields of `Totals`, in order, as SQL over the ledger's rows.
-SUMS = (
-    "sum(calls), sum(metered), sum(cost >= 0), sum(calls * closed * (cost < 0)), sum(input), sum(cache_read),"
-    " sum(cache_write), sum(cache_write_1h), sum(output), total(max(cost, 0)), sum(tools), sum(tools * failed),"
-    " sum(subagents)"
-)
 
 
 class Totals(Struct, array_like=True, gc=False):
@@ -42,12 +37,14 @@ class Totals(Struct, array_like=True, gc=False):
                 self.picodollars += sign * entry.cost
             else:
                 self.unpriced_calls += sign * entry.calls * entry.closed
-        self.tool_calls += sign * entry.tools
-        self.tool_errors += sign * entry.tools * entry.failed
-        self.subagents += sign * entry.subagents
+        if entry.tools:
+            self.tool_calls += sign * entry.tools
+            self.tool_errors += sign * entry.tools * entry.failed
+        if entry.subagents:
+            self.subagents += sign * entry.subagents
 
     def __add__(self, other: "Totals") -> "Totals":
-        return Totals(*[mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)])
+        return Totals(*map(add, astuple(self), astuple(other)))
 
     @property
     def cost_usd(self) -> float | None:

@@ -1,6 +1,7 @@
 """The span index: cleaned summaries and the places of their records, never whole payloads."""
 
 import sqlite3
+from collections import defaultdict
 from collections.abc import Callable
 from itertools import islice
 
@@ -8,42 +9,42 @@ import msgspec
 from msgspec.structs import replace
 
 from agenteye.engine.model import MAX_PLACES, Span, key_of, overlaid
-from agenteye.engine.state.database import IN_LIST, insert_rows, listed
+from agenteye.engine.state.bundles import Bundles
 
 # A span before (None if it is new) and after.
 SpanChange = tuple[Span | None, Span]
 
-_encode = msgspec.msgpack.Encoder().encode
 decode_span = msgspec.msgpack.Decoder(Span).decode
 
 
 class Spans:
     def __init__(self, database: sqlite3.Connection, outranks: Callable[[int, int], bool]) -> None:
-        self._database, self._outranks = database, outranks
-        # Rows are only ever appended, so the row id is the order of the latest changes.
-        database.execute("CREATE TABLE spans (key, task, stand_in, span)")
-        database.execute("CREATE UNIQUE INDEX span_keys ON spans (key)")
-        database.execute("CREATE INDEX span_tasks ON spans (task)")
-        database.execute("CREATE INDEX span_stand_ins ON spans (stand_in) WHERE stand_in")
+        self._outranks = outranks
+        self._spans = Bundles(database, "spans", Span)
 
     def record(self, spans: list[Span]) -> list[SpanChange]:
         """One pair for each span given; both sides are the same object if it brought no news."""
         keys = [key_of(span.id) for span in spans]
-        known = self.get_many(keys)
+        known = self._spans.find(keys)
         changes: list[SpanChange] = []
-        rows = []
+        changed: dict[int, Span] = {}
         for key, span in zip(keys, spans, strict=True):
             old = known.get(key)
-            merged = span if old is None else self._merged(old, span)
-            stored = merged
+            stored = merged = span if old is None else self._merged(old, span)
             if merged.input is not None or merged.output is not None:
                 stored = replace(merged, input=None, output=None)
             if old is not None and stored == old:
                 changes.append((old, old))
-                continue
-            changes.append((old, merged))
-            rows.append((key, key_of(merged.task), key_of(merged.stand_in) if merged.stand_in else 0, _encode(stored)))
-        insert_rows(self._database, "REPLACE INTO spans", rows)
+            else:
+                changes.append((old, merged))
+                changed[key] = stored
+        self._spans.remove([key for key in known if key in changed])
+        by_task: defaultdict[str, dict[int, Span]] = defaultdict(dict)
+        for key, span in changed.items():
+            by_task[span.task][key] = span
+        for task, its in by_task.items():
+            self._spans.add(key_of(task), its)
+        self._spans.enrol([(key_of(span.stand_in), key) for key, span in changed.items() if span.stand_in])
         return changes
 
     def _merged(self, old: Span, new: Span) -> Span:
@@ -67,32 +68,20 @@ class Spans:
 
     def withdraw(self, groups: list[str]) -> list[Span]:
         """Removes and returns the spans that stand in as one of the groups."""
-        standing, keys = f"FROM spans WHERE stand_in AND stand_in {IN_LIST}", [listed(map(key_of, groups))]
-        spans = [decode_span(span) for (span,) in self._database.execute(f"SELECT span {standing}", keys)]
-        if spans:
-            self._database.execute(f"DELETE {standing}", keys)
-        return spans
+        return self._spans.disband([key_of(group) for group in groups], lambda span: key_of(span.stand_in or ""))
 
     def get(self, identity: str) -> Span | None:
         return next(iter(self.get_many([key_of(identity)]).values()), None)
 
     def get_many(self, keys: list[int]) -> dict[int, Span]:
-        rows = self._database.execute(f"SELECT key, span FROM spans WHERE key {IN_LIST}", [listed(keys)])
-        return {key: decode_span(span) for key, span in rows}
+        return self._spans.find(keys)
 
     def waits_and_turns(self, task: int, limit: int) -> list[Span]:
         """A task's latest turns, and the calls at which it stopped for the user."""
-        rows = self._database.execute("SELECT span FROM spans WHERE task = ? ORDER BY rowid DESC", [task])
-        spans = (decode_span(span) for (span,) in rows)
+        spans = map(decode_span, self._spans.latest_of([task]))
         wanted = (span for span in spans if span.kind == "turn" or span.asked_at or span.gate == "question")
         return list(islice(wanted, limit))
 
     def latest_of(self, tasks: list[int], limit: int) -> list[bytes]:
         """Encoded, newest change first, so that a caller can decode them off the engine's thread."""
-        query = f"SELECT rowid FROM spans WHERE task {IN_LIST} ORDER BY rowid DESC LIMIT ?"
-        if len(tasks) == 1:
-            query = "SELECT rowid FROM spans WHERE task = json_extract(?, '$[0]') ORDER BY rowid DESC LIMIT ?"
-        rows = self._database.execute(
-            f"SELECT span FROM spans WHERE rowid IN ({query}) ORDER BY rowid DESC", [listed(tasks), limit]
-        )
-        return [span for (span,) in rows]
+        return [bytes(span) for span in islice(self._spans.latest_of(tasks), limit)]
