@@ -47,6 +47,7 @@ class StatusTemplates(Section):
     stalled: str = "Silent for {elapsed}: {detail}"
     dead: str = "Process gone: {detail}"
     done: str = "Done"
+    cancelled: str = "Cancelled"
     failed: str = "Failed: {detail}"
     log: str = "{detail}"
 

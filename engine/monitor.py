@@ -1,5 +1,6 @@
 """Runs a session live: a thread for each source, and one that owns the engine."""
 
+import gc
 import queue
 import sys
 import threading
@@ -24,6 +25,7 @@ TICK_SECONDS = 1.0
 _DRAIN_SECONDS = 2.0
 # A thread that wants the interpreter, such as the screen's, waits at most this long for each busy one.
 _SWITCH_SECONDS = 0.0005
+_GIVE_WAY_SECONDS = 0.04
 
 
 class Monitor:
@@ -39,6 +41,8 @@ class Monitor:
             tailer: (clean(tailer.source.host), [clean(place, 500) for place in tailer.source.places])
             for tailer in session.tailers
         }
+        # While logs keep growing they are read this often, not at every write: waking up costs more than reading.
+        self.pace = 0.0
         # One for each source, as of the batches that the engine has taken in.
         self.health = [self._health(tailer, "loading") for tailer in session.tailers]
         # Called on the engine's thread after news or a tick.
@@ -51,12 +55,15 @@ class Monitor:
         self._requests: deque[Callable[[], None]] = deque()
         self._stop_by: float | None = None
         self._done = False
+        self._giving_way_until = 0.0
         self._feeders: list[threading.Thread] = []
         self._worker = self._thread("engine", self._work)
         self.engine.loading = {health.host for health in self.health}
 
     def start(self) -> None:
         sys.setswitchinterval(_SWITCH_SECONDS)
+        gc.freeze()  # going over the libraries' objects again and again would hold up keys
+        gc.enable()
         self._feeders = [self._thread("source", partial(self._feed, index)) for index in range(len(self.health))]
         for thread in (self._worker, *self._feeders):
             thread.start()
@@ -75,6 +82,10 @@ class Monitor:
         self._requests.append(respond)
         self._inbox.put(None)
         return answer
+
+    def give_way(self) -> None:
+        """The user has pressed a key: history waits a moment, so that the answer has the interpreter to itself."""
+        self._giving_way_until = time.monotonic() + _GIVE_WAY_SECONDS
 
     def progress(self) -> float | None:
         """How much of the history has been read; None once it all has."""
@@ -121,25 +132,30 @@ class Monitor:
                 job = self._inbox.get(timeout=max(next_tick - time.monotonic(), 0))
             except queue.Empty:
                 job = None
-            while self._requests:
-                self._requests.popleft()()
+            self._answer()
             if job:
                 job()
-                self.on_change()
             if time.monotonic() >= next_tick:
                 self.engine.tick()
                 next_tick = time.monotonic() + TICK_SECONDS
                 self.on_change()
 
+    def _answer(self) -> None:
+        while self._requests:
+            self._requests.popleft()()
+
     def _feed(self, index: int) -> None:
         tailer, room = self.session.tailers[index], threading.Semaphore(MAX_WAITING)
         told = self.health[index]
+        busy_rounds = deque([0.0] * 5, maxlen=5)
         tailer.source.start_watching()
         try:
             while told.state != "ended":
                 last_round = self._stop_by is not None or tailer.source.finished
+                began, news = time.monotonic(), False
                 try:
                     for delivery in tailer.poll(last_round):
+                        news |= delivery.origin.live
                         if not self._hand_over(delivery, room):
                             return
                     health, reached = self._health_when_reached(tailer, told, last_round), True
@@ -147,6 +163,9 @@ class Monitor:
                     health, reached = self._health(tailer, "loading", str(error)), False
                 except SourceDown as error:
                     health, reached = self._health(tailer, "down", str(error), told.down_since or time.time()), False
+                if news:
+                    self._inbox.put(lambda: self.on_change())  # once for the whole round
+                    busy_rounds.append(began)
                 if health != told:
                     self._inbox.put(partial(self._set_health, index, told := health))
                 if self._stop_by and last_round and (not reached or self._drained(tailer)):
@@ -154,6 +173,8 @@ class Monitor:
                 if not reached:
                     tailer.source.wait(tailer.source.poll_seconds)
                 elif not last_round:
+                    if news and not tailer.behind and began - busy_rounds[0] < self.pace * len(busy_rounds):
+                        time.sleep(max(began + self.pace - time.monotonic(), 0))
                     tailer.wait()
         finally:
             tailer.close()
@@ -172,8 +193,13 @@ class Monitor:
 
     def _hand_over(self, delivery: Delivery, room: threading.Semaphore) -> bool:
         def take() -> None:
+            while not delivery.origin.live and time.monotonic() < self._giving_way_until:
+                self._answer()
+                time.sleep(0.004)
             room.release()
             self.engine.ingest(delivery)
+            if not delivery.origin.live:
+                self.on_change()
 
         while not room.acquire(timeout=0.2):
             if self.crash or self._done:
@@ -203,3 +229,4 @@ class Monitor:
             self.engine.tick()
         if all(each.state == "ended" for each in self.health):
             self.ended.set()
+        self.on_change()

@@ -141,6 +141,7 @@ class MonitorApp(App[None]):
         """
         ours = isinstance(self.screen, MainScreen | Page) if self.screen_stack else False
         if isinstance(event, events.Key) and ours and not event.is_forwarded:
+            self.monitor.give_way()
             if not (self.screen is self.main and self.main.type_key(event)):
                 await self._act_on(event)
         else:

@@ -16,7 +16,9 @@ from agenteye.engine.views.snapshot import Projector, Query, Snapshot
 
 T = TypeVar("T")
 
-_BUSY_SECONDS = 0.25
+_BUSY_SECONDS, _LOADING_SECONDS = 0.25, 0.5
+# How often the open spans of a run that the user only glances at are drawn longer.
+_GLANCE_SECONDS = 0.9
 # Even with nothing new, rates decay and finished tasks age out of the table.
 _IDLE_SECONDS = 10
 # Repeated work waits this many times as long as it took, so that a huge table or run cannot take the core.
@@ -55,7 +57,7 @@ class SnapshotFeed:
         self._last: Snapshot | None = None
         self._shown_at = 0.0
         self._signalled = False
-        monitor.on_change = self._on_change
+        monitor.on_change, monitor.pace = self._on_change, _BUSY_SECONDS
 
     def _on_change(self) -> None:
         """On the engine's thread."""
@@ -96,9 +98,11 @@ class SnapshotFeed:
             busy = began - recent[0] < 5 * _BUSY_SECONDS
             recent.append(began)
             spent = self._projector.cost_seconds
-            pause = max(
-                began + _BUSY_SECONDS * busy - time.monotonic(), spent * _SNAPSHOT_THRIFT if spent > 0.01 else 0
-            )
+            # A single source keeps the pace by itself, and a second clock would only add delay.
+            interval = _BUSY_SECONDS * busy * (1 if len(self._monitor.health) > 1 else 0.5)
+            if self._last and self._last.progress is not None and self._last.table.rows:
+                interval = _LOADING_SECONDS
+            pause = max(began + interval - time.monotonic(), spent * _SNAPSHOT_THRIFT if spent > 0.015 else 0)
             await _sleep_unless(self._urgent, pause)
 
 
@@ -141,7 +145,9 @@ class OutlineFeed:
                 self._show(outline)
                 if not self._urgent.is_set():
                     self._ready.set()
-            await _sleep_unless(self._urgent, max(spent * _OUTLINE_THRIFT[whole], _BUSY_SECONDS))
+            growing = outline and not outline.run.over and not whole
+            shortest = _GLANCE_SECONDS if growing else _BUSY_SECONDS
+            await _sleep_unless(self._urgent, max(spent * _OUTLINE_THRIFT[whole], shortest))
 
     def _gather(self, identity: str | None, whole: bool) -> Material | None:
         engine = self._monitor.engine

@@ -78,10 +78,10 @@ def keys_of(name: str, remapped: Mapping[str, str]) -> list[str]:
 
 
 def help_page(remapped: Mapping[str, str]) -> list[str]:
-    lines: list[str] = []
+    lines = [f"  {'keys':<12} {'action':<44} name in config"]
     for name, action in ACTIONS.items():
         if action.group not in lines:
-            lines += ["", action.group] if lines else [action.group]
+            lines += ["", action.group]
         lines.append(f"  {' '.join(keys_of(name, remapped)):<12} {action.description:<44} {name}")
     return [
         *lines,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
 from rich.segment import Segment
+from rich.style import Style
 from textual import events
 from textual.content import Content
 from textual.geometry import Region, Size
@@ -28,7 +29,7 @@ class Lines(Widget):
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
         self._drawn: list[Line] = []
-        self._drawn_at = Size()
+        self._drawn_at, self._blank = Size(), Style()
         self._titles = ("", "")
 
     @property
@@ -43,14 +44,17 @@ class Lines(Widget):
         raise NotImplementedError
 
     def redraw(self) -> None:
-        before, (width, height) = self._drawn, self.size
+        before, blank, (width, height) = self._drawn, self._blank, self.size
         self._draw()
         changed = [y for y in range(height) if before[y : y + 1] != self._drawn[y : y + 1]]
-        if changed:
+        if self._blank is not blank:
+            self.refresh()
+        elif changed:
             self.refresh(*(Region(0, y, width, 1) for y in changed))
 
     def _draw(self) -> None:
         width, height = self._drawn_at = self.size
+        self._blank = self.palette.text
         self._drawn = self.lines(width, height)[:height] if width and height else []
 
     def entitle(self, title: str, subtitle: str = "") -> None:
@@ -70,8 +74,9 @@ class Lines(Widget):
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        line = self._drawn[y] if y < len(self._drawn) else []
-        return Strip(line).adjust_cell_length(self.size.width, self.palette.text)
+        return Strip(self._drawn[y] if y < len(self._drawn) else []).adjust_cell_length(
+            self._drawn_at.width, self._blank
+        )
 
 
 class Bar(Lines):

@@ -55,7 +55,7 @@ def _where_time_went(case: Case) -> str:
 def _ending(case: Case, cliff: Finding) -> str:
     root = case.run.root
     if not case.run.over:
-        return "It is still going on."
+        return ""  # the caveats say so
     if cliff.evidence.get("kind") == "hard":
         return f"It ends in {cliff.subject}, which never answered."
     if root.span.failed:

@@ -117,6 +117,11 @@ class Tailer:
         return time.monotonic() < self._recover_by
 
     @property
+    def behind(self) -> bool:
+        """There is more to read at once."""
+        return self.loading or bool(self._behind)
+
+    @property
     def caught_up(self) -> bool:
         return not (self.loading or self._behind or self._unsettled)
 

@@ -77,6 +77,7 @@ class _Ending(NamedTuple):
 
     at: float
     failure: str | None
+    cancelled: bool
     usage: Usage | None
     cost_usd: float | None
 
@@ -209,7 +210,7 @@ class NativeReader(Reader):
         if self.out.detailed:
             self.out.output(span, _outcome(event, span))
         failure = error_line(text_of(event.error))[:1000] if span.failed else None
-        ending = _Ending(at, failure, span.usage, span.cost_usd)
+        ending = _Ending(at, failure, span.status == "cancelled", span.usage, span.cost_usd)
         if owner:
             self._close(identity, owner, ending)
         elif span.kind not in _CALLS:
@@ -223,7 +224,8 @@ class NativeReader(Reader):
             task.saw(ending.at)
             # An end that is dated before the start, by a clock that was set back, still ends it.
             at = max(ending.at, owner.start)
-            task.become("done" if ending.failure is None else "failed", at, ending.failure or None)
+            detail = "cancelled" if ending.cancelled else ending.failure or None
+            task.become("done" if ending.failure is None else "failed", at, detail)
             task.exited = True
 
     def _remark(self, event: _Event, run: str, identity: str | None, at: float) -> str:

@@ -47,7 +47,7 @@ class EventLog(Listener):
             return
         names = {task.id: task.label for task in news.tasks}
         events = [
-            self._event(span.at, span.task, names, "info", text, span.id, None)
+            self._event(span.start if span.kind == "turn" else span.at, span.task, names, "info", text, span.id, None)
             for old, span in news.spans
             if (span.at or 0) >= floor and (text := _describe(old, span))
         ]

@@ -63,7 +63,7 @@ def _judge(task: Task, now: float, config: Config, orphaned: bool) -> _Verdict:
         over = orphaned or silence > timing.stall_seconds
         return _Verdict("done" if over else "working", "log", not orphaned, detail=detail or "Active")
     if state == "done":
-        return _Verdict("done", "done", bool(task.guess))
+        return _Verdict("done", "cancelled" if detail == "cancelled" else "done", bool(task.guess))
     if state == "waiting":
         if running is False or (abandoned and task.presence is None):
             return _Verdict("done", "done", guess=running is None)

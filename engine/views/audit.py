@@ -62,7 +62,7 @@ def audit_of(session: Session, unpriced_calls: int) -> Audit:
     gap = engine.reconciler.gap()
     reasons = [*session.failures, *engine.caveats]
     for number, noun, reason in (
-        (unpriced_calls, "call", "with no price, so the dollars are a floor"),
+        (unpriced_calls, "call", "with no price or no token counts, so the dollars are a floor"),
         (engine.unread.count, "line", "could not be read"),
         (sum(item.is_loss for item in skipped), "file", "could not be read whole"),
     ):

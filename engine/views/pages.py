@@ -201,7 +201,7 @@ def task_page(engine: Engine, book: AlertBook, task: Task) -> list[str]:
         ("log", f"{task.source} ({task.format})"),
         ("id", task.id),
     ]
-    alerts = [*(f"{kind} ×{count}" for kind, count in card["alerts"].items()), card["worst_alert"]]
+    alerts = [*(units.plural(count, f"{kind} alert") for kind, count in card["alerts"].items()), card["worst_alert"]]
     patterns = (f"×{item['count']:<4} {item['level']:<7} {item['template']}" for item in card["patterns"])
     return [
         *section(task.label, facts(overview)),

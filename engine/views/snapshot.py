@@ -107,7 +107,11 @@ class Projector(Listener):
 
     def _snapshot(self, query: Query) -> Snapshot:
         engine, monitor = self._engine, self._monitor
-        table = task_table(engine, query.sort, query.task_filter, query.history, query.selected)
+        unresolved = list(self._book.latest(MAX_ALERTS * 5, unresolved=True))
+        loud = (alert for alert in unresolved if alert.severity >= engine.config.hooks.severity)
+        worst_last = sorted(loud, key=lambda alert: alert.severity)
+        alarms = {alert.task: str(alert.kind) for alert in worst_last if self._book.state_of(alert) == "open"}
+        table = task_table(engine, query.sort, query.task_filter, query.history, query.selected, alarms)
         wanted = (self._log.added, monitor.sample, query.log_filter)
         if self._events[0] != wanted:
             self._events = (wanted, self._log.events(monitor.sample, query.log_filter))
@@ -117,7 +121,7 @@ class Projector(Listener):
             replace(engine.totals),
             self._pulse.rates(),
             table,
-            self._alerts(query, table),
+            self._alerts(query, table, unresolved),
             self._events[1],
             monitor.sample,
             list(monitor.health),
@@ -135,14 +139,14 @@ class Projector(Listener):
             self._gap = (engine.clock(), engine.batches, usd := gap.unlogged_usd if gap else None)
         return usd
 
-    def _alerts(self, query: Query, table: TaskTable) -> list[AlertRow]:
+    def _alerts(self, query: Query, table: TaskTable, unresolved: list[Alert]) -> list[AlertRow]:
         """Unresolved ones, then the resolved ones of the tasks in view. History's stay with history."""
         book = self._book
         if query.history or query.alert_filter:
             alerts = list(book.latest(MAX_ALERTS * (25 if query.alert_filter else 1)))
         else:
             in_view = [key_of(row.id) for row in table.rows[:_RESOLVED_OF_ROWS]]
-            alerts = [*book.latest(MAX_ALERTS * 5, unresolved=True), *book.of_tasks(in_view, MAX_RESOLVED)]
+            alerts = [*unresolved, *book.of_tasks(in_view, MAX_RESOLVED)]
         wanted = query.alert_filter.casefold()
         rows = [self._alert_row(alert) for alert in {alert.key: alert for alert in alerts}.values()]
         rows = [row for row in rows if wanted in f"{row.kind} {row.state} {row.task_name} {row.message}".casefold()]

@@ -14,7 +14,8 @@ from agenteye.engine.views.summaries import elapsed_seconds
 
 Sort = Literal["attention", "cost", "tokens", "recent", "name"]
 SORTS: tuple[Sort, ...] = ("attention", "cost", "tokens", "recent", "name")
-URGENCY: dict[State, int] = {"blocked": 0, "stalled": 1, "failed": 2, "waiting": 3, "working": 4, "done": 5}
+URGENCY: dict[State, int] = {"blocked": 0, "stalled": 2, "failed": 3, "waiting": 4, "working": 5, "done": 6}
+_ALARMED = 1
 # The latest tasks that are considered: as a rule, and when history is shown or searched.
 MAX_CURRENT, MAX_HISTORY = 1000, 3000
 MAX_SEARCHED = 100_000
@@ -30,6 +31,8 @@ class TaskRow(Struct, gc=False):
     state: State
     line: str
     guess: bool
+    # The kind of its worst open alert, if that is one to wake for.
+    alarm: str | None
     host: str
     # For how long its host has been out of reach.
     stale: float | None
@@ -55,7 +58,7 @@ class TaskTable(Struct):
 
 
 class _Member:
-    __slots__ = ("children", "current", "matches", "status", "task", "totals", "urgency", "wave")
+    __slots__ = ("alarm", "children", "current", "matches", "status", "task", "totals", "urgency", "wave")
 
     def __init__(self, task: Task, status: Status) -> None:
         self.task, self.status = task, status
@@ -63,12 +66,13 @@ class _Member:
         self.totals, self.urgency = task.totals, URGENCY[status.state]
         self.current = self.matches = False
         self.wave: int | None = None
+        self.alarm: str | None = None
 
 
 _ORDERS: dict[Sort, Callable[[_Member], tuple[float | str, ...]]] = {
     "attention": lambda run: (
         run.urgency if run.current else 9,
-        -(run.task.first_at or 0) if run.urgency < 5 and run.current else -run.task.active_at,
+        -(run.task.first_at or 0) if run.urgency < URGENCY["done"] and run.current else -run.task.active_at,
     ),
     "cost": lambda run: (-run.totals.picodollars,),
     "tokens": lambda run: (-(run.totals.tokens or 0),),
@@ -77,7 +81,9 @@ _ORDERS: dict[Sort, Callable[[_Member], tuple[float | str, ...]]] = {
 }
 
 
-def task_table(engine: Engine, sort: Sort, text: str, history: bool, keep: str | None) -> TaskTable:
+def task_table(
+    engine: Engine, sort: Sort, text: str, history: bool, keep: str | None, alarms: dict[str | None, str]
+) -> TaskTable:
     """A filter searches history too. The task `keep` stays in the table, so that it does not slip from the cursor."""
     now, words = engine.clock(), text.casefold().split()
     recent = list(engine.tasks.latest(MAX_CURRENT, since=now - engine.config.timing.abandoned_hours * 3600))
@@ -103,7 +109,7 @@ def task_table(engine: Engine, sort: Sort, text: str, history: bool, keep: str |
     runs = [_family(engine, root, statuses, now) for root in roots.values()]
     live = {task.id for task in current}
     for run in runs:
-        _sum_up(run, live, shown, whole_families)
+        _sum_up(run, live, shown, whole_families, alarms)
     runs.sort(key=lambda run: (*_ORDERS[sort](run), run.task.id))
     rows = [row for run in runs for row in _rows(engine, run, "", "", now)][:MAX_HISTORY]
     engine.tasks.shelf.trim()
@@ -142,12 +148,14 @@ def _family(engine: Engine, root: Task, statuses: dict[str, Status], now: float)
     return members[root.id]
 
 
-def _sum_up(run: _Member, live: set[str], shown: set[str], whole: bool) -> None:
+def _sum_up(run: _Member, live: set[str], shown: set[str], whole: bool, alarms: dict[str | None, str]) -> None:
     order = [run]
     for member in order:
         order += member.children
     for member in reversed(order):
         member.current, member.matches = member.task.id in live, whole or member.task.id in shown
+        if member.status.state == "working" and member.task.id in alarms:
+            member.alarm, member.urgency = alarms[member.task.id], _ALARMED
         for child in member.children:
             member.totals += child.totals
             member.matches |= child.matches
@@ -179,6 +187,7 @@ def _rows(engine: Engine, member: _Member, branch: str, stem: str, now: float) -
         status.state,
         status.line,
         status.guess,
+        member.alarm,
         task.host,
         None if down_since is None else now - down_since,
         task.model,

@@ -143,7 +143,7 @@ def _write_run(file, run, spans):
     """A run of steps, each with a model call and three tool calls: twice as many events as spans."""
     at = time.time() - spans / 1000
 
-    def emit(kind, identity, **fields):
+    def emit(kind, identity, /, **fields):
         file.write(json.dumps({"agenteye": 1, "type": kind, "ts": at, "run": run, "id": identity, **fields}) + "\n")
 
     emit("start", "root", kind="agent", name=run)

@@ -103,3 +103,7 @@ def test_a_ticking_clock_is_no_change(tmp_path):
         append(log, result(2, 1))
         wait_for(lambda: len(heard.said) > 1)
     assert heard.said == ["Running Grep: x", "Thinking…"]
+
+
+def test_a_cancelled_agent_says_so(tmp_path):
+    assert status(tmp_path, *span("agent", "root", 0, 1, None, status="cancelled")) == ("done", "Cancelled")

@@ -1,7 +1,10 @@
 """The screen, used as a person would: in tmux, on logs that grow."""
 
+import os
+import pty
 import re
 import shlex
+import subprocess
 import time
 
 import pytest
@@ -9,7 +12,7 @@ from rich.cells import cell_len
 
 from tests.claude_logs import prompt, reply
 from tests.hostile import MARKUP, write_hostile_logs
-from tests.support import append, event, span, wait_for
+from tests.support import AGENTEYE, append, event, report_of, span, wait_for
 
 SIZES = [(80, 24), (160, 48)]
 
@@ -202,3 +205,28 @@ def test_nothing_planted_in_a_log_reaches_the_terminal_alive(terminal, tmp_path)
     output = painted.read_text(errors="replace")
     assert "[REDACTED]" in output
     assert [text for text in forbidden if text in output] == []
+
+
+def test_it_leaves_with_its_terminal_and_finishes_its_recording(logs, tmp_path):
+    master, slave = pty.openpty()
+    command = [*AGENTEYE, "watch", str(logs), "--record", str(tmp_path / "copy.jsonl")]
+    with subprocess.Popen(command, stdin=slave, stdout=slave, stderr=slave, start_new_session=True) as watch:
+        os.close(slave)
+        try:
+            painted = b""
+            while b"Helper" not in painted:
+                painted += os.read(master, 65536)
+            os.close(master)
+            watch.wait(60)
+        finally:
+            watch.kill()
+    assert report_of(tmp_path / "copy.jsonl")["totals"] == report_of(logs)["totals"]
+
+
+def test_a_looping_agent_goes_above_those_that_only_wait(terminal, logs):
+    terminal.start("watch", logs).shows("Helper")
+    failure = {"name": "Bash", "input": {"command": "make"}, "status": "error", "error": "no rule"}
+    calls = (span("tool", f"t{n}", n, n + 0.5, "kid", base=time.time() - 5, **failure) for n in range(4))
+    append(logs / "own.jsonl", *(each for call in calls for each in call))
+    screen = terminal.shows("! loop: Running")
+    assert screen.index("working  Lead") < screen.index("waiting  Fix the cart")

@@ -67,7 +67,9 @@ class FlamePane(Rows):
     def _entitle(self) -> None:
         outline, title = self.outline, f"Flame by {_WIDTH_NAMES[self.measure]}"
         if outline:
-            crumbs = [fit(outline.nodes[index].name, _CRUMB_CELLS).rstrip() for index in outline.path_to(self._zoom)]
+            path = outline.path_to(self._zoom)
+            cells = max((self.size.width - len(title) - 8) // len(path) - 3, _CRUMB_CELLS)
+            crumbs = [fit(outline.nodes[index].name, cells).rstrip() for index in path]
             room = self.size.width - len(title) - 8
             while len(crumbs) > 2 and len(" › ".join(crumbs)) > room:
                 crumbs = ["…", *crumbs[2:]]

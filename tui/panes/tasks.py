@@ -1,5 +1,6 @@
 """The task table."""
 
+import time
 from collections.abc import Callable
 from textwrap import wrap
 from typing import NamedTuple
@@ -17,6 +18,8 @@ from agenteye.tui.theme import Palette
 from agenteye.tui.widgets import Line, Rows
 
 _STATE_CELLS = 10
+# A plain log shows up half a second after the rest.
+_SETTLING_SECONDS = 0.8
 # The least that the name and the status line get before a column is given up.
 _MIN_TEXT_CELLS = 52
 
@@ -55,6 +58,12 @@ def vm_text(row: TaskRow) -> str:
     return " ".join([*figures, *([f"ran ×{vm['starts']}"] if (vm.get("starts") or 0) > 1 else [])])
 
 
+def time_text(row: TaskRow) -> str:
+    if row.state in ("working", "blocked"):
+        return units.age(row.elapsed)
+    return units.duration(row.elapsed) if row.elapsed else "–"
+
+
 def cost_text(row: TaskRow) -> str:
     totals = row.totals
     return units.dollars(totals.cost_usd, totals.unpriced_calls > 0) if totals.model_calls or totals.priced else "–"
@@ -77,7 +86,7 @@ _COLUMNS = {
     "claims": _Column("WAVE, CLAIMS", claims_text, 22),
     "vm": _Column("INTERPRETER", vm_text, 32, True),
     "model": _Column("MODEL", short_model, 18),
-    "time": _Column("TIME", lambda row: units.age(row.elapsed), 6, True),
+    "time": _Column("TIME", time_text, 6, True),
     "context": _Column("CONTEXT", context_text, 9, True),
     "tokens": _Column("TOKENS", tokens_text, 6, True),
     "cost": _Column("COST", cost_text, 10, True),
@@ -91,7 +100,7 @@ class TaskPane(Rows):
         self._snapshot: Snapshot | None = None
         self._rows: list[TaskRow] = []
         # While history loads, the first row keeps changing; the cursor settles on a task only after that.
-        self._settled = False
+        self._settled, self._settles_at = False, time.monotonic() + 10 * _SETTLING_SECONDS
         self._widths: dict[str, int] = {}
 
     @property
@@ -104,10 +113,12 @@ class TaskPane(Rows):
 
     def show(self, snapshot: Snapshot) -> None:
         before = self.selected
+        self._settled |= time.monotonic() > self._settles_at and before is not None
         self._snapshot, self._rows = snapshot, snapshot.table.rows
         if not (self._settled and before and self.select(before.id)):
             self.cursor = self.cursor if self._settled else 0
-        self._settled |= snapshot.progress is None and bool(self._rows)
+        if before is None or snapshot.progress is not None:
+            self._settles_at = time.monotonic() + _SETTLING_SECONDS
         query, hidden = snapshot.query, snapshot.table.hidden
         title = ["Tasks", f"/{query.task_filter}" if query.task_filter else "", f"by {query.sort}"]
         if query.history:
@@ -169,7 +180,8 @@ class TaskPane(Rows):
         longest = max(cell_len(row.branch + row.name) for row in rows)
         # Status lines change too often to be measured, but those of finished tasks are short.
         share = 0.7 if all(row.state in ("done", "waiting") for row in rows) else 0.4
-        name_cells = max(min(longest + 1, int(room * share)), 4)
+        name_cells = max(min(longest + 1, int(room * share), room - len("Waiting for you (guess)")), room // 3, 4)
+        name_cells = min(name_cells, max(longest + 1, 4))
         fixed = {"state": _STATE_CELLS, **({"host": widths.pop("host")} if "host" in widths else {})}
         rest = {name: widths[name] for name in _COLUMNS if name in widths}
         return {**fixed, "name": name_cells, "status": max(room - name_cells, 0), **rest}
@@ -183,6 +195,8 @@ class TaskPane(Rows):
         row, palette = self._rows[index], self.palette
         glyph, look = state_look(row.state, palette)
         state, status = f"{glyph} {row.state}{'?' * row.guess}", row.line
+        if row.alarm:
+            status = f"! {row.alarm}: {status}"
         if row.stale is not None:
             state, look, status = "✗ stale", palette.warning, f"{units.age(row.stale)} ago: {row.line}"
         quiet = row.state == "done" or row.stale is not None
@@ -191,9 +205,9 @@ class TaskPane(Rows):
         cells = {
             "state": (state, look),
             "name": (row.branch + row.name, text if quiet or row.branch else palette.strong),
-            "status": (status, look if urgent else text),
+            "status": (status, palette.alarm if row.alarm and not quiet else look if urgent else text),
         }
-        line = []
+        line: Line = []
         for name in self._widths:
             emphasised = name == ("cost" if self.dollars else "tokens")
             content, style = cells.get(name) or (_COLUMNS[name].text(row), text if emphasised else palette.muted)
@@ -203,5 +217,7 @@ class TaskPane(Rows):
                 and (row.context or 0) >= row.window * self.host.config.alerts.context_share
             ):
                 style = palette.warning
-            line.append(Segment(self._cell(name, content) + " ", style))
+            # Cells of one style go out as one segment: painting costs by the segment.
+            before = line.pop().text if line and line[-1].style is style else ""
+            line.append(Segment(f"{before}{self._cell(name, content)} ", style))
         return line

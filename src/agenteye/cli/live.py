@@ -2,9 +2,12 @@
 
 import argparse
 import contextlib
+import gc
 import os
+import select
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -49,6 +52,8 @@ def watch_sources(
 
     `on_started` is called once everything has been checked and opened. `on_signal` replaces quitting on a signal.
     """
+    # Starting up makes many objects and no garbage; the collector is switched on again when watching begins.
+    gc.disable()
     from agenteye.engine.config import config_path
     from agenteye.engine.monitor import Monitor
 
@@ -72,6 +77,8 @@ def watch_sources(
             _use_the_terminal()
             app = MonitorApp(monitor, settings, outputs.troubles, until_ended)
             with _signals(on_signal or app.quit_on_signal):
+                if on_signal is None:
+                    _when_the_terminal_goes(app.quit_on_signal)
                 problems = app.run_until_quit()
         else:
             problems = _run_plain(monitor, on_signal, echoed=on_started is not None)
@@ -102,13 +109,24 @@ def _run_plain(monitor: "Monitor", on_signal: SignalHandler | None, echoed: bool
 
 def _reader_has_gone() -> bool:
     """`agenteye watch | head` should end with `head`, not at the next line that it has to print."""
-    import select
-
     if not hasattr(select, "poll"):
         return False
     poller = select.poll()
     poller.register(1, 0)
     return any(events & select.POLLERR for _, events in poller.poll(0))
+
+
+def _when_the_terminal_goes(handler: SignalHandler) -> None:
+    """SIGHUP comes only from a controlling terminal, and not at all under nohup."""
+
+    def wait() -> None:
+        poller = select.poll()
+        poller.register(1, 0)
+        poller.poll()
+        handler(signal.SIGHUP)
+
+    if sys.platform == "linux":  # elsewhere poll does not work on terminals
+        threading.Thread(target=wait, name="hang-up", daemon=True).start()
 
 
 @contextlib.contextmanager
