@@ -31,6 +31,8 @@ async def take(options):
         monitor.stop()
     # The picture must not fetch a font from anywhere.
     picture = re.sub(r"@font-face \{.*?\}\s*", "", picture, flags=re.DOTALL)
+    # These fonts are a little narrower than the one that the cells were measured for.
+    picture = picture.replace("font-size: 20px", "font-size: 20.26px")
     picture = picture.replace("<svg ", '<svg xml:space="preserve" ', 1)
     options.output.write_text(picture.replace("Fira Code, monospace", "Menlo, DejaVu Sans Mono, Consolas, monospace"))
 

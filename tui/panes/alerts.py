@@ -44,7 +44,7 @@ class AlertPane(Rows):
     @property
     def row_height(self) -> int:
         """Beside the flame tree there is little width, but height to spare."""
-        return 2 if self.size.width < 76 and self.size.height >= 6 else 1
+        return 2 if self.size.width < 110 and self.size.height >= 8 else 1
 
     def row_lines(self, index: int, width: int) -> list[Line]:
         alert, palette = self._rows[index], self.palette

@@ -67,6 +67,7 @@ class FlamePane(Rows):
     def _entitle(self) -> None:
         outline, title = self.outline, f"Flame by {_WIDTH_NAMES[self.measure]}"
         if outline:
+            title += f", latest {len(outline.nodes):,} spans" * outline.run.partial
             path = outline.path_to(self._zoom)
             cells = max((self.size.width - len(title) - 8) // len(path) - 3, _CRUMB_CELLS)
             crumbs = [fit(outline.nodes[index].name, cells).rstrip() for index in path]
@@ -74,9 +75,7 @@ class FlamePane(Rows):
             while len(crumbs) > 2 and len(" › ".join(crumbs)) > room:
                 crumbs = ["…", *crumbs[2:]]
             title += f" · {' › '.join(crumbs)}"
-            title += f" · latest {len(outline.nodes):,} spans" * outline.run.partial + f" · /{self.search}" * bool(
-                self.search
-            )
+            title += f" · /{self.search}" * bool(self.search)
         self.entitle(title, f"{self.cursor + 1:,}/{self.length:,}" if self.has_focus and outline else "")
 
     def when_empty(self) -> list[str]:
@@ -180,6 +179,8 @@ class FlamePane(Rows):
         if node.estimated and not node.seconds:
             time = "no end"
         tokens, cost = (node_tokens(node), node_cost(node)) if node.calls else ("", "")
+        if self.outline and self.outline.run.partial and node is self.outline.run.root:
+            tokens, cost = (text if text[:1] in "≥?" else f"≥{text}" for text in (tokens, cost))
         money = cost if self.measure == "cost" or (self.dollars and self.measure == "time") else tokens
         shown = (
             (time, money)
