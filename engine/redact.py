@@ -119,6 +119,7 @@ _SHORT_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _LOOKAHEAD = 300
 _SHORT_CHARS = 600
 _TOKEN_CHARACTERS = string.ascii_letters + string.digits + "_.-"
+_COMMONEST_FIRST = "eacdtosrinl_-upmhgbfywkxzjq:"
 
 _compiled = cache(re.compile)
 
@@ -130,6 +131,9 @@ def _escape(match: re.Match[str]) -> str:
 
 def visible(text: str) -> str:
     """Control codes, line breaks included, written as escapes."""
+    if text.isprintable():
+        return text
+    text = text.replace("\n", "\\n").replace("\t", "\\t")  # the usual ones, which this does quicker
     return text if text.isprintable() else _compiled(_CONTROL_CODES).sub(_escape, text)
 
 
@@ -139,7 +143,12 @@ def without_styles(text: str) -> str:
 
 @cache
 def _hinted() -> re.Pattern[str]:
-    return re.compile("|".join(re.escape(hint) for rule in RULES for hint in rule.hints))
+    """Finds any hint. Each is looked for from its rarest character, so that the search passes over most of a text."""
+    endings: dict[str, list[str]] = {}
+    for hint in (hint for rule in RULES for hint in rule.hints):
+        pivot = max(hint, key=_COMMONEST_FIRST.find)
+        endings.setdefault(pivot, []).append(f"{re.escape(hint.partition(pivot)[2])}(?<={re.escape(hint)})")
+    return re.compile("|".join(f"{re.escape(pivot)}(?:{'|'.join(its)})" for pivot, its in endings.items()))
 
 
 class Redactor:

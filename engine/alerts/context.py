@@ -22,10 +22,12 @@ class ContextRule(Rule):
         self._disproved: Recent[tuple[str, int], None] = Recent(MAX_TRACKED)
 
     def review(self, news: News, finished: list[Span]) -> None:
+        task = None
         for span in finished:
-            size = prompt_size(span)
-            task = self.engine.tasks.named(span.task) if size else None
-            if not size or task is None:
+            if not (span.usage and (size := prompt_size(span))):
+                continue
+            task = task if task and task.id == span.task else self.engine.tasks.named(span.task)
+            if task is None:
                 continue
             window = task.context_window or self.engine.prices.context_window(span.model)
             if window and size > window:

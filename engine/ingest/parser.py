@@ -54,8 +54,9 @@ class LogParser:
         self._preamble.clear()
 
     def feed(self, file: int, records: list[Record]) -> None:
-        out = self._out
-        for offset, record in records:
+        out, rest = self._out, iter(records)
+        while following := self.reader.skim(rest) if self.reader and not self._new_file else next(rest, None):
+            offset, record = following
             out.place = (file, offset, len(record))
             if self.reader is None or self._new_file or type(record) is Refused:
                 self._unplaced(record)

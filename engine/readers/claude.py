@@ -1,6 +1,7 @@
 """Claude Code transcripts, from 1.0 on."""
 
 import re
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from msgspec import ValidationError
@@ -12,6 +13,7 @@ from agenteye.engine.records.claude_rows import Attachment, Row, decode_kind, de
 from agenteye.engine.records.claude_tally import Tally
 from agenteye.engine.records.claude_tools import ToolCalls
 from agenteye.engine.records.collector import Collector, prompt_key
+from agenteye.engine.records.framing import Record
 from agenteye.engine.records.previews import decoded, text_of
 from agenteye.engine.records.reader import Foreign, Reader
 from agenteye.engine.timestamps import parse_time
@@ -67,10 +69,14 @@ class ClaudeReader(Reader):
         known = isinstance(kind, str) and (kind in _BOOKKEEPING or kind in _EVENTS)
         return "sessionId" in record and (known or "parentUuid" in record)
 
+    def skim(self, records: Iterator[Record]) -> Record | None:
+        if self._tally and self._tallied:
+            # An agent is named after its first prompt, which therefore takes the full path.
+            return self._tally.take(records, prompts=self._tallied.turn is not None)
+        return next(records, None)
+
     def feed(self, record: bytes) -> None:
         if self._tally:
-            if self._tally.take(record):
-                return
             self.flush()
         try:
             row = decode_row(record)
@@ -92,10 +98,9 @@ class ClaudeReader(Reader):
             self._event(row, at)
 
     def flush(self) -> None:
-        if self._tally and self._tallied and self._tally.latest:
-            self._tallied.clock = max(self._tallied.clock, self._tally.latest)
-            self.out.task(self._tallied.task).saw(self._tally.latest)
-            self._tally.let_go()
+        if self._tally and self._tallied and (latest := self._tally.let_go()):
+            self._tallied.clock = max(self._tallied.clock, latest)
+            self.out.task(self._tallied.task).saw(latest)
 
     def _enter(self, row: Row, at: float | None) -> tuple[_Thread, TaskUpdate]:
         agent = row.agentId
@@ -105,7 +110,8 @@ class ClaudeReader(Reader):
         task = self.out.task(thread.task)
         if at is not None:
             task.saw(at)
-            thread.clock = max(thread.clock, at)
+            if at > thread.clock:
+                thread.clock = at
         elif not thread.clock:
             task.saw(self.out.file_time)
         if row.cwd and not (thread.turn or task.project):

@@ -5,7 +5,8 @@ nothing else, so the decoder does most of the checking. Whatever it declines tak
 the ledger merges the two by key.
 """
 
-from datetime import datetime
+from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 import msgspec
@@ -14,9 +15,12 @@ from msgspec import Meta, Struct
 from agenteye.engine.model import Entry, key_of
 from agenteye.engine.records.claude_messages import SYNTHETIC, Replies, is_unique
 from agenteye.engine.records.collector import Collector
+from agenteye.engine.records.framing import Record, Refused
 
 _Tokens = Annotated[int, Meta(ge=0, le=10**12)]
-_LATEST = 4_102_444_800  # the year 2100
+_EARLIEST, _LATEST = datetime(2000, 1, 1, tzinfo=UTC), datetime(2100, 1, 1, tzinfo=UTC)
+# These show only that the agent was at work.
+_SIGNS_OF_LIFE = ("api-request", "call-started")
 
 
 class _Lifetimes(Struct, gc=False):
@@ -51,7 +55,7 @@ class _Block(Struct, gc=False):
 
 
 class _Message(Struct, gc=False):
-    content: tuple[_Block, ...]
+    content: str | tuple[_Block, ...]
     id: str = ""
     model: str = ""
     usage: _Usage | None = None
@@ -73,6 +77,7 @@ class _Row(Struct, gc=False):
     attachment: _Attachment | None = None
     costUSD: None = None
     isMeta: bool = False
+    isCompactSummary: bool = False
     isApiErrorMessage: bool = False
 
 
@@ -86,57 +91,85 @@ class Tally:
         self, session: str, agent: str | None, task: str, replies: Replies, idle: frozenset[str], out: Collector
     ) -> None:
         """`idle` holds the types of row that change no count."""
-        self.latest = 0.0
+        self._latest = _EARLIEST
         self._session, self._agent, self._key = session, agent, key_of(out.safe_id(task))
         self._replies, self._idle, self._out = replies, idle, out
         self._reply: Entry | None = None
         self._request = self._message = self._model = self._safe_model = ""
         self._tools: dict[str, Entry] = {}
 
-    def let_go(self) -> None:
-        """Its entries have been handed on, or the full path has had a row: none may be changed any more."""
-        self._reply, self._tools = None, {}
+    def let_go(self) -> float | None:
+        """Its entries have been handed on, or the full path has had a row: none may be changed any more.
 
-    def take(self, record: bytes) -> bool:
-        """False if the row is not ordinary, and nothing was done."""
-        try:
-            row = _decode(record)
-        except ValueError:
+        Returns the latest time in the rows that it has taken since it last let go.
+        """
+        latest, self._latest, self._reply, self._tools = self._latest, _EARLIEST, None, {}
+        return None if latest is _EARLIEST else latest.timestamp()
+
+    def take(self, records: Iterator[Record], prompts: bool) -> Record | None:
+        """Takes records up to one that is not ordinary, and returns that. `prompts` says whether they are."""
+        session, agent = self._session, self._agent
+        for record in records:
+            try:
+                row = _decode(record[1])
+            except (ValueError, RecursionError, MemoryError):
+                return record
+            kind, message, stamp = row.type, row.message, row.timestamp
+            if type(record[1]) is Refused:
+                return record
+            if message is None and kind in self._idle:
+                if row.attachment and row.attachment.type == "model_call":
+                    return record
+                continue
+            own = row.sessionId == session and row.agentId == agent and (agent or not row.isSidechain)
+            if not (own and stamp and _EARLIEST < stamp < _LATEST):
+                return record
+            if message is None:
+                taken = kind in _SIGNS_OF_LIFE
+            elif kind == "assistant":
+                taken = self._take_reply(row, message, stamp.timestamp())
+            else:
+                taken = kind == "user" and self._take_user(row, message.content, prompts)
+            if not taken:
+                return record
+            if stamp > self._latest:
+                self._latest = stamp
+        return None
+
+    def _take_user(self, row: _Row, content: str | tuple[_Block, ...], prompts: bool) -> bool:
+        if not row.uuid or row.isMeta or row.isCompactSummary:
             return False
-        message = row.message
-        if message is None:
-            return row.type in self._idle and not (row.attachment and row.attachment.type == "model_call")
-        if row.sessionId != self._session or row.agentId != self._agent or (row.isSidechain and not row.agentId):
-            return False
-        if row.type == "assistant":
-            return self._take_reply(row, message)
-        if row.type != "user" or len(message.content) != 1 or row.isMeta or not row.uuid:
-            return False
-        block = message.content[0]
-        if not block.tool_use_id or (block.is_error and block.tool_use_id not in self._tools):
+        if isinstance(content, str):
+            if prompts:
+                self._replies.hear(row.uuid, True)
+                self._reply = None
+            return prompts
+        if len(content) != 1 or not (block := content[0]).tool_use_id:
             return False
         if block.is_error:
+            if block.tool_use_id not in self._tools:
+                return False
             self._tools[block.tool_use_id].failed = 1
         self._replies.hear(row.uuid, False)
         return True
 
-    def _take_reply(self, row: _Row, message: _Message) -> bool:
-        usage, stamp, request = message.usage, row.timestamp, row.requestId
-        if not (usage and stamp and request and message.id) or row.isApiErrorMessage:
+    def _take_reply(self, row: _Row, message: _Message, at: float) -> bool:
+        usage, request, blocks = message.usage, row.requestId, message.content
+        if not (usage and request and message.id and message.model) or row.isApiErrorMessage or isinstance(blocks, str):
             return False
         if message.model != self._model:
-            if message.model in ("", SYNTHETIC):
+            if message.model == SYNTHETIC:
                 return False
             self._model, self._safe_model, self._reply = message.model, self._out.safe_id(message.model), None
-        at = stamp.timestamp()
-        for block in message.content:
-            if block.id and not is_unique(block.id):
-                return False
-        if not (self._model and 0 < at < _LATEST):
-            return False
+        entries = self._out.entries
+        for block in blocks:
+            if block.id:
+                if not is_unique(block.id):
+                    return False  # the full path books the calls before this one again, which changes nothing
+                if block.type == "tool_use":
+                    self._tools[block.id] = call = Entry(key_of(block.id), self._key, at, 1)
+                    entries.append(call)
 
-        if at > self.latest:
-            self.latest = at
         written, hour = usage.cache_creation_input_tokens, 0
         if lifetimes := usage.cache_creation:
             hour = lifetimes.ephemeral_1h_input_tokens
@@ -161,9 +194,5 @@ class Tally:
             key, output = key_of(self._replies.current), usage.output_tokens
             entry = self._reply = Entry(key, self._key, at, 0, 0, 1, 1, 1, fresh, read, written, hour, output)
             entry.model = self._safe_model
-            self._out.entries.append(entry)
-        for block in message.content:
-            if block.id and block.type == "tool_use":
-                entry = self._tools[block.id] = Entry(key_of(block.id), self._key, at, 1)
-                self._out.entries.append(entry)
+            entries.append(entry)
         return True

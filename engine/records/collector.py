@@ -47,8 +47,10 @@ def prompt_key(prompt: str) -> int:
     return key_of(prompt.strip())
 
 
-def _sample(span: Span, value: Any) -> tuple[str, int]:
-    return previews.outcome_sample(f"{span.status or 'ok'}{previews.text_of(previews.decoded(value))}")
+def _sampled(outcome: _Outcome) -> tuple[str, int]:
+    if isinstance(outcome, Raw):
+        return previews.outcome_sample("ok" + previews.text_of(previews.decoded(outcome)))
+    return outcome
 
 
 class Collector:
@@ -72,6 +74,7 @@ class Collector:
         self._names: Recent[str, str] = Recent(128)
         self._open_calls: Recent[str, int] = Recent(256)
         self._outcomes: Recent[str, Recent[int, _Outcome]] = Recent(_TASKS_COMPARED)
+        self._compared: dict[str, Recent[int, _Outcome]] = {}  # those that this batch has added to
         self._alike_notes: Recent[str, int] = Recent(64)
 
     def span(self, identity: str, task: str) -> Span:
@@ -118,7 +121,7 @@ class Collector:
         if type(value) is Raw and not (span.failed or self._keep_text):
             span.result_chars = max(len(value) - 2, 0)
             if call:
-                self._compare(span, call, value.copy() if len(value) <= _UNDECODED_BYTES else _sample(span, value))
+                self._compare(span, call, value)
             return
         value = previews.decoded(value)
         text = previews.text_of(value)
@@ -127,24 +130,28 @@ class Collector:
             shown = text if isinstance(value, str) else previews.text_of(self._redactor.value(value))
             span.result = self._redactor.line(previews.error_line(self._redactor.redact(previews.both_ends(shown))))
         if call:
-            self._compare(span, call, _sample(span, text))
+            self._compare(span, call, previews.outcome_sample(f"{span.status or 'ok'}{text}"))
         if self._keep_text and value is not None:
             span.output = self._redactor.value(value)
 
     def _compare(self, span: Span, call: int, outcome: _Outcome) -> None:
         """With the outcome of the task's last call that had the same arguments."""
         outcomes = self._outcomes.put(span.task, self._outcomes.get(span.task) or Recent(_CALLS_COMPARED))
+        self._compared[span.task] = outcomes
         earlier = outcomes.get(call)
         span.same_outcome = False
         if earlier is not None:
-            earlier, outcome = (
-                previews.outcome_sample("ok" + previews.text_of(previews.decoded(each)))
-                if isinstance(each, Raw)
-                else each
-                for each in (earlier, outcome)
-            )
-            span.same_outcome = previews.same_outcome(earlier, outcome)
+            outcome = _sampled(outcome)
+            span.same_outcome = previews.same_outcome(_sampled(earlier), outcome)
         outcomes.put(call, outcome)
+
+    def _shrink_outcomes(self) -> None:
+        """A raw result holds on to its whole record. Most are forgotten before their batch ends."""
+        for outcomes in self._compared.values():
+            for call, outcome in list(outcomes.items()):
+                if isinstance(outcome, Raw):
+                    outcomes[call] = outcome.copy() if len(outcome) <= _UNDECODED_BYTES else _sampled(outcome)
+        self._compared.clear()
 
     def hold(self, text: str) -> Held:
         """Keeps a reply for a later `output`."""
@@ -229,6 +236,7 @@ class Collector:
         batch.tasks = [self._clean_task(task) for task in self._tasks.values()]
         self._spans, self._tasks, self._notes = {}, {}, {}
         self._clean_facts(batch)
+        self._shrink_outcomes()
         batch.redactions = dict(self._redactor.hits)
         self._redactor.hits.clear()
         return batch

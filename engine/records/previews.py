@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -100,10 +101,15 @@ def patched_files(text: str) -> tuple[str, ...]:
     return tuple(_PATCHED_FILE.findall(text)[:50]) if "*** " in text else ()
 
 
+@lru_cache(256)
+def _writes(tool: str) -> bool:
+    return _WRITING_TOOL.search(tool) is not None
+
+
 def written_files(tool: str, arguments: Any) -> tuple[str, ...]:
     if isinstance(arguments, str):
         return patched_files(arguments)
-    if isinstance(arguments, dict) and _WRITING_TOOL.search(tool):
+    if isinstance(arguments, dict) and _writes(tool[:200]):
         for name in ("file_path", "path", "notebook_path", "absolute_path", "file", "filename"):
             if isinstance(path := arguments.get(name), str):
                 return (path,)
@@ -122,13 +128,15 @@ def both_ends(text: str) -> str:
 def error_line(text: str) -> str:
     """The line of a failure's output that says what went wrong."""
     lines = text.split("\n") if len(text) < 8000 else (*text.split("\n", 40)[:40], *text.rsplit("\n", 40)[1:])
-    # A progress bar redraws its line, and a box around a message says nothing.
-    shown = (_TAGS.sub("", raw.rstrip().rpartition("\r")[2]).strip() for raw in lines)
-    told = [line for line in shown if _WORD.search(line) and not (len(line) < 200 and _WRAPPING.match(line))]
-    if "Traceback (most recent call last)" in text:
-        told.reverse()
-    telling = next((line for line in told if _TELLING.search(line, 0, 400)), None)
-    return telling or (told[0] if told else " ".join(text.split()[:12]))
+    first = None
+    for raw in reversed(lines) if "Traceback (most recent call last)" in text else lines:
+        # A progress bar redraws its line, and a box around a message says nothing.
+        line = _TAGS.sub("", raw.rstrip().rpartition("\r")[2]).strip()
+        if _WORD.search(line) and not (len(line) < 200 and _WRAPPING.match(line)):
+            if _TELLING.search(line, 0, 400):
+                return line
+            first = first or line
+    return first or " ".join(text.split()[:12])
 
 
 def template_of(line: str) -> str:

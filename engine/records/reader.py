@@ -1,11 +1,13 @@
 """The contract of a format. A module in `engine/readers/` that subclasses `Reader` is found by itself."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, TypeVar
 
 import msgspec
 
 from agenteye.engine.records.collector import Collector
+from agenteye.engine.records.framing import Record
 
 T = TypeVar("T")
 
@@ -70,6 +72,10 @@ class Reader(ABC):
     @abstractmethod
     def feed(self, record: bytes) -> None:
         """Reads one record. Raises `Foreign`, or ValueError for one that is damaged."""
+
+    def skim(self, records: Iterator[Record]) -> Record | None:
+        """The next record for `feed`. A reader with a quicker way for some records takes those on the way."""
+        return next(records, None)
 
     def flush(self) -> None:  # noqa: B027 (optional)
         """Called before each batch is taken."""

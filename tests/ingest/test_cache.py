@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from agenteye.engine.config import Cache, Config, Price
-from agenteye.engine.ingest import backlog, cache, follower
+from agenteye.engine.ingest import backlog, cache, follower, workers
 from tests.claude_logs import prompt, reply, result
 from tests.support import AGENTEYE, T0, append, report_of, run_cli, session_on
 
@@ -132,15 +132,20 @@ def test_it_keeps_to_its_size_limit(logs, entries):
 
 
 @pytest.mark.parametrize("enabled", [True, False])
-def test_worker_processes_give_the_same(logs, monkeypatch, enabled):
+@pytest.mark.parametrize("forked", [True, False])
+def test_worker_processes_give_the_same(forked, logs, monkeypatch, enabled):
     expected = uncached(logs)
     monkeypatch.setitem(backlog._WORKERS_FROM_BYTES, False, 0)
-    monkeypatch.delattr(follower.Follower, "step")
+    monkeypatch.setattr(workers, "_can_fork", lambda: forked)
+    monkeypatch.delattr(backlog, "_parse")
     assert both(logs, cache=Cache(enabled=enabled)) == expected
 
 
-def test_workers_that_die_cost_only_time(logs, monkeypatch):
+@pytest.mark.parametrize("forked", [True, False])
+def test_workers_that_die_cost_only_time(logs, monkeypatch, forked):
     expected = uncached(logs)
     monkeypatch.setitem(backlog._WORKERS_FROM_BYTES, False, 0)
     monkeypatch.setattr("sys.executable", shutil.which("false"))
+    monkeypatch.setattr(workers, "_can_fork", lambda: forked)
+    monkeypatch.delattr(workers, "_work")
     assert both(logs) == expected

@@ -1,6 +1,7 @@
 """`agenteye report`."""
 
 import argparse
+import gc
 import sys
 
 from agenteye.cli.options import (
@@ -33,6 +34,7 @@ def run(options: argparse.Namespace) -> int:
     from agenteye.engine.views.remembered import remembered_ledger
     from agenteye.engine.views.report import build_report, write_json
 
+    gc.set_threshold(50_000)  # reading makes millions of short-lived objects and next to no cycles
     config = config_from(options)
     with open_session(options, config, "ledger" if options.by else "spans") as session:
         if options.by:
