@@ -174,6 +174,11 @@ def test_a_dependency_breaks_the_staircase_and_is_named(tmp_path, first, last, w
     assert found["verdict"] == "not_detected" and why in found["evidence"]["reason"]
 
 
+def test_running_different_changes_together_comes_with_a_warning(tmp_path):
+    calls = ("reserve_stock", {"sku": "A1"}), ("charge_card", {"amount": 10}), ("ship_order", {"to": "Oslo"})
+    assert "keep the order" in str(scan_of(tmp_path, *steps(*calls)))
+
+
 def test_a_value_that_was_in_use_before_a_result_is_not_taken_from_it(tmp_path):
     calls = WEATHER, ("get_fares", {"to": "LIM"}, {"city": "Lima"}), ("get_hotels", {"city": "Lima"})
     assert finding(scan_of(tmp_path, *steps(*calls)), "staircase")["verdict"] == "detected"

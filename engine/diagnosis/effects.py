@@ -31,7 +31,7 @@ _ORDERED = _set(
 )
 _WRITERS = _set(
     "write edit replace patch create delete remove update set save store put post send insert add append move rename"
-    " copy upload mkdir book cancel submit publish pay charge refund apply reserve download"
+    " copy upload mkdir book cancel submit publish pay charge refund apply reserve download ship"
 )
 _CHANGING_METHODS = _set("post put patch delete")
 _CHECKERS = _set("run test tests lint check verify validate")
@@ -67,6 +67,11 @@ def keeps_its_place(span: Span) -> bool:
     if span.gate in ("question", "approval") or span.count is not None or parts[-1:] == ["output"]:
         return True
     return not _READERS.intersection(parts[:1]) and not _ORDERED.isdisjoint(parts) and _SHELLS.isdisjoint(parts)
+
+
+def acts_beyond_files(span: Span) -> bool:
+    parts = name_parts(span.name or "")
+    return not (span.writes or _READERS.intersection(parts[:1]) or _WRITERS.isdisjoint(parts))
 
 
 def effects_of(span: Span, arguments: Any) -> Effects:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from agenteye.engine import units
 from agenteye.engine.diagnosis.case import SLACK_SECONDS, Case, is_remark, prompt_of, unexplained_growth
 from agenteye.engine.diagnosis.dependence import Call, obstacle
-from agenteye.engine.diagnosis.effects import keeps_its_place
+from agenteye.engine.diagnosis.effects import acts_beyond_files, keeps_its_place
 from agenteye.engine.diagnosis.finding import (
     READ,
     Finding,
@@ -189,9 +189,12 @@ def _is_worthwhile(case: Case, steps: list[_Step]) -> bool:
 def _fix(steps: list[_Step]) -> str:
     names = listed([called(step.tool) for step in steps])
     batches = f", {BATCH} at a time" if len(steps) > BATCH else ""
+    fix = f"Run {names} in parallel{batches}."
     if _trips(steps):
-        return f"Have the model ask for {names} in one reply{batches}: tell it to batch independent tool calls."
-    return f"Run {names} in parallel{batches}."
+        fix = f"Have the model ask for {names} in one reply{batches}: tell it to batch independent tool calls."
+    if len({step.tool.name for step in steps if acts_beyond_files(step.tool.span)}) > 1:
+        fix += " But these change things: keep the order if one must not happen when another fails."
+    return fix
 
 
 def _opportunities(case: Case, pairs: list[list[_Step]]) -> Iterator[Opportunity]:
