@@ -50,5 +50,10 @@ def clock(at: float | None, zone: tzinfo | None, layout: str = "%H:%M:%S") -> st
     return UNKNOWN if at is None else datetime.fromtimestamp(at, zone).strftime(layout)
 
 
+def clock_or_date(at: float, zone: tzinfo | None, now: float) -> str:
+    """Eight cells at most. A bare time of day would pass for today's."""
+    return clock(at, zone, "%H:%M:%S" if now - at < 20 * 3600 else "%y-%m-%d")
+
+
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

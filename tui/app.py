@@ -56,12 +56,17 @@ class MonitorApp(App[None]):
         settings: ScreenSettings,
         troubles: Callable[[], list[str]] = list,
         until_ended: bool = False,
+        running: Callable[[], str | None] = lambda: None,
     ) -> None:
-        """`troubles` tells what is wrong with the outputs. With `until_ended` it closes when its sources do."""
+        """`troubles` tells what is wrong with the outputs. With `until_ended` it closes when its sources do.
+
+        `running` names the program that quitting would stop.
+        """
         colourless = bool(os.environ.get("NO_COLOR"))
         super().__init__()
         self.monitor, self.settings, self.troubles, self._until_ended = monitor, settings, troubles, until_ended
         self.config, self.zone = monitor.session.config, monitor.session.config.zone
+        self.running = running
         self.projector = Projector(monitor)
         self._palettes = {name: Palette(name, colours, colourless) for name, colours in settings.themes.items()}
         self._ascii = _Ascii(enabled=self.config.ascii)
@@ -104,6 +109,7 @@ class MonitorApp(App[None]):
         self.exit()  # the engine has crashed; stopping the monitor shows why
 
     def after_snapshot(self, snapshot: Snapshot) -> None:
+        self.main.keys.quit_word = f"stop {name}" if (name := self.running()) else "quit"
         if self._until_ended and self.monitor.ended.is_set():
             self.exit()
 

@@ -1,6 +1,7 @@
 """The bottom line: the keys that matter just now, or for a few seconds a message."""
 
 from rich.segment import Segment
+from textual.reactive import reactive
 from textual.timer import Timer
 
 from agenteye.tui.text import fit, joined, width_of
@@ -10,12 +11,17 @@ _MESSAGE_SECONDS = 4
 
 
 class KeyBar(Lines):
+    quit_word = reactive("quit", repaint=False, init=False)
+
     def __init__(self) -> None:
         super().__init__("keys")
         # Actions with a word for each, the most useful first.
         self.hints: list[tuple[str, str]] = []
         self._message = ""
         self._timer: Timer | None = None
+
+    def watch_quit_word(self) -> None:
+        self.redraw()
 
     def say(self, message: str) -> None:
         self._message = message
@@ -33,7 +39,7 @@ class KeyBar(Lines):
             return [Segment(self.host.key_for(action), palette.heading), Segment(f" {word}", palette.muted)]
 
         gap = Segment("  ", palette.text)
-        always = joined([hint("help", "help"), hint("quit", "quit")], gap, width)
+        always = joined([hint("help", "help"), hint("quit", self.quit_word)], gap, width)
         rest = joined([hint(*pair) for pair in self.hints], gap, width - width_of(always) - 4)
         filler = Segment(" " * (width - width_of(rest) - width_of(always) - 2), palette.text)
         return [[Segment(" ", palette.text), *rest, filler, *always]]

@@ -18,6 +18,12 @@ def fit(text: str, width: int) -> str:
     return set_cell_size(text, width - 1) + "…"
 
 
+def fit_cell(text: str, width: int) -> str:
+    """As `fit`, but a path keeps its end, which is what tells it from its neighbours."""
+    is_path = text.startswith(("/", "~/")) and " " not in text
+    return fit(text[::-1], width)[::-1] if is_path and cell_len(text) > width else fit(text, width)
+
+
 def fit_keeping_tail(text: str, width: int) -> str:
     """A status line ends in its clock or its "(guess)", which matter more than the end of a long command."""
     cut = text.rfind(" · ", 0, text.find(" · may") if " · may" in text else None)

@@ -109,7 +109,10 @@ def gather(engine: Engine, task: Task, limit: int = MAX_SPANS) -> Material:
         if headless or status.state in ("working", "blocked") or (status.state == "stalled" and status.guess):
             live.add(member.id)
     spans = engine.spans.latest_of(keys, limit + 1)
-    return Material(members or [task], live, spans[:limit], engine.prices, now + task.clock_skew, len(spans) > limit)
+    # An old log that is replayed has just been active, but its own clock is still where its last record left it.
+    written_at = max(task.last_at or 0, task.family_last_at)
+    on_its_clock = min(now + task.clock_skew, written_at + now - task.active_at) if written_at else now
+    return Material(members or [task], live, spans[:limit], engine.prices, on_its_clock, len(spans) > limit)
 
 
 def build_run(material: Material) -> Run:

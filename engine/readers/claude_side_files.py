@@ -32,7 +32,7 @@ _decode_status, _decode_note = decoder(_Status).decode, decoder(_AgentNote).deco
 
 class ClaudeStatusReader(Reader):
     name = "claude-status"
-    rewritten = auxiliary = True
+    rewritten = True
 
     @staticmethod
     def sniff(record: dict[str, Any], path: str) -> bool:
@@ -54,7 +54,7 @@ class ClaudeStatusReader(Reader):
 
 class ClaudeAgentNoteReader(Reader):
     name = "claude-agent-note"
-    rewritten = auxiliary = True
+    rewritten = True
 
     @staticmethod
     def sniff(record: dict[str, Any], path: str) -> bool:

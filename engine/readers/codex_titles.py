@@ -17,7 +17,6 @@ _decode = decoder(_Title).decode
 
 class CodexTitleReader(Reader):
     name = "codex-titles"
-    auxiliary = True
 
     @staticmethod
     def sniff(record: dict[str, Any], path: str) -> bool:

@@ -273,7 +273,6 @@ class VakCostReader(Reader):
     """A row merges with its call in the ledger. Where that cannot be read, the row alone counts."""
 
     name = "vak-costs"
-    auxiliary = True
 
     def __init__(self, path: str, out: Collector) -> None:
         super().__init__(path, out)

@@ -36,9 +36,9 @@ class _Verdict(NamedTuple):
     detail: str = ""
 
 
-def status_of(task: Task, now: float, config: Config, orphaned: bool = False) -> Status:
-    """`orphaned` means that the process which ran this sub-agent, or wrote this plain log, has ended."""
-    verdict = _judge(task, now, config, orphaned)
+def status_of(task: Task, now: float, config: Config, orphaned: bool = False, cut_off: bool = False) -> Status:
+    """`orphaned` means that the process which ran this sub-agent has ended; `cut_off`, the pipe that it wrote to."""
+    verdict = _judge(task, now, config, orphaned, cut_off)
     call = verdict.call
     since = call.start - task.clock_skew if call and verdict.state != "stalled" else task.active_at
     tool, args = (call.name, call.summary) if call else ("", "")
@@ -53,15 +53,16 @@ def status_of(task: Task, now: float, config: Config, orphaned: bool = False) ->
     return Status(verdict.state, line, f"{verdict.state} {meaning}", verdict.guess, since, call)
 
 
-def _judge(task: Task, now: float, config: Config, orphaned: bool) -> _Verdict:
+def _judge(task: Task, now: float, config: Config, orphaned: bool, cut_off: bool) -> _Verdict:
     silence, timing, detail = now - task.active_at, config.timing, task.detail or ""
     state, running = _logged_state(task)
     abandoned = silence > timing.abandoned_hours * 3600 and not running
     if state == "failed":
         return _Verdict("failed", "failed", bool(task.guess), detail=detail)
     if task.passive or state is None:
-        over = orphaned or silence > timing.stall_seconds
-        return _Verdict("done" if over else "working", "log", not orphaned, detail=detail or "Active")
+        ended = orphaned or cut_off
+        over = ended or silence > timing.stall_seconds
+        return _Verdict("done" if over else "working", "log", not ended, detail=detail or "Active")
     if state == "done":
         return _Verdict("done", "cancelled" if detail == "cancelled" else "done", bool(task.guess))
     if state == "waiting":
@@ -76,6 +77,8 @@ def _judge(task: Task, now: float, config: Config, orphaned: bool) -> _Verdict:
     doing = f"{verdict.call.name} {verdict.call.summary}".strip() if verdict.call else "no reply from the model"
     if running is False or orphaned:
         return _Verdict("stalled", "dead", False, verdict.call, doing)
+    if cut_off:  # a guess, since what was piped in may be a copy of a log that goes on
+        return _Verdict("stalled", "dead", True, verdict.call, doing)
     if silence > timing.stall_seconds:
         return _Verdict("stalled", "stalled", True, verdict.call, doing)
     return verdict

@@ -39,7 +39,7 @@ def test_drilling_down_to_a_tool_call_and_back(terminal, logs, size):
 
 
 def test_the_cursor_stays_on_its_task_while_rows_change(terminal, logs):
-    terminal.start("watch", logs).shows("└ Helper")
+    terminal.start("watch", logs).shows("└ Helper", "Waiting for you")
     terminal.press("j").shows("Flame by time · Lead")
     question = [(9, "AskUserQuestion", {"questions": [{"question": "Ship it?"}]})]
     append(logs / "s2.jsonl", prompt(0, "Release", "s2", time.time()), reply(0, 9, question, "s2", time.time()))
@@ -131,7 +131,7 @@ def test_diagnosis_marks_the_guilty_spans_and_a_chart_is_exported(terminal, tmp_
 
 
 def test_a_span_is_copied_and_the_mouse_selects(terminal, logs):
-    terminal.start("watch", logs).shows("Helper")
+    terminal.start("watch", logs).shows("└ Helper", "Waiting for you")
     terminal.tmux("set", "-g", "set-clipboard", "on")
     terminal.click(20, 6, times=2).shows("Flame by time · Helper", "1/2")
     terminal.press("j", "y").shows("Copied")
@@ -139,7 +139,7 @@ def test_a_span_is_copied_and_the_mouse_selects(terminal, logs):
 
 
 def test_the_palette_reaches_actions(terminal, logs):
-    terminal.start("watch", logs).shows("Helper")
+    terminal.start("watch", logs).shows("└ Helper", "Waiting for you")
     terminal.press("C-p").shows("Search for commands")
     terminal.press(*"flame width").shows("Flame width: time", without=["A page down"])
     terminal.press("Enter").shows("Flame by tokens")
@@ -169,7 +169,7 @@ def test_a_signal_restores_the_terminal(terminal, logs, tmp_path):
 
 
 def test_resizing_down_to_nothing_and_back(terminal, logs):
-    terminal.start("watch", logs).shows("Helper")
+    terminal.start("watch", logs).shows("└ Helper", "Waiting for you")
     terminal.tmux("resize-window", "-x", 9, "-y", 3)
     for width, height in ((60, 14), (20, 9), (80, 24)):
         terminal.tmux("resize-window", "-x", width, "-y", height)
@@ -224,9 +224,14 @@ def test_it_leaves_with_its_terminal_and_finishes_its_recording(logs, tmp_path):
 
 
 def test_a_looping_agent_goes_above_those_that_only_wait(terminal, logs):
-    terminal.start("watch", logs).shows("Helper")
+    terminal.start("watch", logs).shows("└ Helper", "Waiting for you")
     failure = {"name": "Bash", "input": {"command": "make"}, "status": "error", "error": "no rule"}
     calls = (span("tool", f"t{n}", n, n + 0.5, "kid", base=time.time() - 5, **failure) for n in range(4))
     append(logs / "own.jsonl", *(each for call in calls for each in call))
     screen = terminal.shows("! loop: Running")
     assert screen.index("working  Lead") < screen.index("waiting  Fix the cart")
+
+
+def test_run_says_that_quitting_stops_the_program(terminal):
+    terminal.start("run", "--", "sleep", "60", size=(80, 24)).shows("sleep is running", "q stop sleep")
+    terminal.press("q").shows("stopping sleep, which was still running", "exit=143")

@@ -70,7 +70,7 @@ class LogPane(Rows):
         event, palette = self._events[index], self.palette
         ordinary = palette.muted if self._sample < 100 or event.level == "debug" else palette.text
         style = palette.error if event.is_error else palette.warning if event.level == "warning" else ordinary
-        when = units.clock(event.at, self.host.zone) if event.at else ""
+        when = units.clock_or_date(event.at, self.host.zone, self.host.monitor.engine.clock()) if event.at else ""
         head = f"{when:<8} {fit(event.task_name, min(width // 5, 24))} "
         text = _LEVEL_MARKS.get(event.level, "") + event.text
         return [Segment(head, palette.muted), Segment(fit(text, width - Segment(head).cell_length), style)]

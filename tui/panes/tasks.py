@@ -150,6 +150,10 @@ class TaskPane(Rows):
             return [line for trouble in troubles for line in self.flowed(trouble)]
         if snapshot.query.task_filter:
             return [f"No task matches. {self.host.key_for('back')} clears the filter."]
+        if program := self.host.running():
+            return [f"{program} is running, and has reported nothing yet."]
+        if all(tailer.source.transient for tailer in self.host.monitor.session.tailers):
+            return ["Nothing has come in yet."]
         places = [self.host.abbreviated(place) for health in snapshot.health for place in health.places]
         advice = "No agent logs yet. Start an agent, or try: agenteye demo"
         return [advice, *self.flowed("Looked in: " + ", ".join(places))]

@@ -13,7 +13,7 @@ from textual.selection import Selection
 from textual.strip import Strip
 
 from agenteye.tui.keybar import KeyBar
-from agenteye.tui.text import fit
+from agenteye.tui.text import fit_cell
 from agenteye.tui.widgets import Line, Rows
 
 Opener = Callable[[], Awaitable[None]]
@@ -123,7 +123,7 @@ class TableRows(Rows):
     def _cells(self, cells: Sequence[str]) -> str:
         columns = zip(cells, self._headings, self._widths, strict=True)
         return " " + "  ".join(
-            text.rjust(width) if heading[0] == ">" else fit(text, width) for text, heading, width in columns
+            text.rjust(width) if heading[0] == ">" else fit_cell(text, width) for text, heading, width in columns
         )
 
     def row(self, index: int, width: int) -> Line:

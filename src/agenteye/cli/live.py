@@ -47,10 +47,12 @@ def watch_sources(
     until_ended: bool = False,
     on_started: Callable[[], None] | None = None,
     on_signal: SignalHandler | None = None,
+    running: Callable[[], str | None] = lambda: None,
 ) -> int:
     """Returns when the user quits. Plain output also ends with its sources, and so does the screen `until_ended`.
 
     `on_started` is called once everything has been checked and opened. `on_signal` replaces quitting on a signal.
+    `running` names the program that quitting would stop.
     """
     # Starting up makes many objects and no garbage; the collector is switched on again when watching begins.
     gc.disable()
@@ -75,7 +77,7 @@ def watch_sources(
             from agenteye.tui.app import MonitorApp
 
             _use_the_terminal()
-            app = MonitorApp(monitor, settings, outputs.troubles, until_ended)
+            app = MonitorApp(monitor, settings, outputs.troubles, until_ended, running)
             with _signals(on_signal or app.quit_on_signal):
                 if on_signal is None:
                     _when_the_terminal_goes(app.quit_on_signal)

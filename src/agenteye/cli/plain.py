@@ -12,7 +12,7 @@ from agenteye.engine.state.status import Status
 from agenteye.engine.state.tasks import Task
 
 # What is told of history: its latest tasks and its worst alerts.
-HISTORY_TASKS, HISTORY_ALERTS = 50, 20
+HISTORY_TASKS, HISTORY_ALERTS = 20, 10
 
 
 class PlainOutput(Listener):
@@ -89,7 +89,7 @@ class PlainOutput(Listener):
         self._telling_history = False
 
     def _print(self, at: float, label: str, subject: str, text: str) -> None:
-        line = f"{units.clock(at, self._zone)}  {label:<7}  {subject}  {text}"
+        line = f"{units.clock_or_date(at, self._zone, self._engine.clock())}  {label:<7}  {subject}  {text}"
         try:
             if self.error is None:
                 # One write, so that nothing else on the same output can land inside the line.

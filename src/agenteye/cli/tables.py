@@ -16,6 +16,7 @@ from agenteye.engine.views.report import Report
 # The text form shows this many of the latest tasks, worst alerts and commonest patterns; JSON has them all.
 MAX_TASKS, MAX_ALERTS, MAX_PATTERNS = 40, 15, 10
 _TOKEN_KEYS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
+_SPENT_KEYS = (*_TOKEN_KEYS, "cost_usd")
 _PIPE_WIDTH = 200
 
 
@@ -37,7 +38,9 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], flexible: Sequ
 
 def print_report(report: Report, grouping: str | None, config: Config) -> None:
     rows = [(row.get("name") or row["key"], row) for row in report["rows"]] if grouping else report["by_model"].items()
-    sections = [_ledger(grouping or "model", [*rows, ("total", report["totals"])])]
+    # A row may hold nothing but tool calls, for which the table has no column.
+    spending = [(key, row) for key, row in rows if row["model_calls"] or any(row[name] for name in _SPENT_KEYS)]
+    sections = [_ledger(grouping or "model", [*spending, ("total", report["totals"])])]
     if not grouping:
         sections += [_tasks(report["tasks"]), _alerts(report["alerts"]), _patterns(report["patterns"])]
     sections.append(_footnotes(report))
@@ -100,7 +103,7 @@ def _tasks(tasks: Iterable[dict[str, Any]]) -> list[str]:
         if task["parent"] not in shown:
             add(task, 0)
     earlier = [f"… and {units.plural(count - len(rows), 'earlier task')}; --json has them all"] * (count > len(rows))
-    return table(("TASK", "STATE", ">TIME", ">TOKENS", ">COST", "STATUS"), rows, [0, 5]) + earlier if rows else []
+    return table(("TASK", "STATE", ">TIME", ">TOKENS", ">OWN COST", "STATUS"), rows, [0, 5]) + earlier if rows else []
 
 
 def _alerts(alerts: Iterable[dict[str, Any]]) -> list[str]:

@@ -32,6 +32,7 @@ class Program:
 
     def __init__(self, command: list[str], redactor: Redactor, plain: bool) -> None:
         self._command, self._redactor, self._plain = command, redactor, plain
+        self.name = redactor.line(os.path.basename(command[0]), 40)
         self._events, self._stdout, self._stderr = map(SpoolSource, ("events", "stdout", "stderr"))
         self.sources = [self._events, self._stdout, self._stderr]
         self._receiver = None
@@ -52,6 +53,8 @@ class Program:
 
     def __exit__(self, *_: object) -> None:
         if self._process and self._minder:
+            if self.status is None:
+                write_or_mute(sys.stderr, f"agenteye: stopping {self.name}, which was still running\n")
             self._process.end()
             self._minder.join()
         self._clean_up()
@@ -132,8 +135,7 @@ class Program:
 
     def _announce_exit(self) -> None:
         level = "FATAL" if self.status and not self._told_to_end else "INFO"
-        name = self._redactor.line(os.path.basename(self._command[0]), 40)
-        self._stderr.append(f"{level} {name} exited with status {self.status}; q to leave\n".encode())
+        self._stderr.append(f"{level} {self.name} exited with status {self.status}; q to leave\n".encode())
 
     def _finish_if_due(self) -> None:
         if self._all_copied and (self._plain or self._told_to_end) and not self._finished:

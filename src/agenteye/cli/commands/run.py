@@ -38,5 +38,6 @@ def run(options: argparse.Namespace) -> int:
             until_ended=True,
             on_started=program.start,
             on_signal=program.pass_on,
+            running=lambda: program.name if program.status is None else None,
         )
     return program.status or own_status
