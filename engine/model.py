@@ -28,6 +28,10 @@ def key_of(identity: str) -> int:
     return xxh3_64_intdigest(identity.encode("utf-8", "replace")) >> 1 | 1
 
 
+def key_of_bytes(data: bytes) -> int:
+    return xxh3_64_intdigest(data) >> 1 | 1
+
+
 def scoped(scope: str, local: object) -> str:
     """A global id for one that is unique only within `scope`."""
     return f"{scope.replace('|', '%7C')}|{local}"

@@ -38,7 +38,7 @@ class Engine:
     ) -> None:
         self.config, self.depth, self.clock = config, depth, clock
         self.prices = Prices(config)
-        self.database = open_database(cache_mb=8 if depth == "ledger" else 12)
+        self.database = open_database(cache_mb=4 if depth == "ledger" else 8)
         self.tasks = Tasks(self.database)
         self.ledger = Ledger(self.database, self.prices, window, self.tasks.outranks)
         self.reconciler = Reconciler(self.database, self.ledger, self.tasks)
@@ -62,6 +62,11 @@ class Engine:
         if depth != "ledger":
             self.ledger.on_difference = self._count
 
+    def favour_throughput(self) -> None:
+        """For when nobody is watching: more is done in all, at the price of rare pauses and some memory."""
+        self.ledger.favour_throughput()
+        self.spans.favour_throughput()
+
     def ingest(self, delivery: Delivery) -> None:
         batch, origin, now = delivery.batch, delivery.origin, self.clock()
         self._keep_accounts(batch, origin.label)
@@ -69,7 +74,8 @@ class Engine:
         changes = self.ledger.supersede(batch.superseded) if batch.superseded else []
         changes += self.ledger.record(batch.entries)
         remainders = [self.reconciler.remainder(total) for total in batch.running_totals]
-        changes += self.ledger.record([entry for span in remainders if (entry := entry_of(span))])
+        if remainders:
+            changes += self.ledger.record([entry for span in remainders if (entry := entry_of(span))])
         if self.depth != "ledger":
             withdrawn = self._withdraw(batch.superseded) if batch.superseded else []
             spans = self._record_spans(batch.spans + remainders)

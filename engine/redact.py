@@ -159,9 +159,10 @@ class Redactor:
         self.rules = self._own + RULES
         self.hits: Counter[str] = Counter()
 
-    def is_plain_id(self, text: str) -> bool:
-        """A quick proof, good for most ids, that `line` would leave it as it is."""
-        plain = not self._own and len(text) <= 100 and text.isprintable() and "[" not in text
+    def are_plain_ids(self, ids: list[str]) -> bool:
+        """A quick proof, good for most ids, that `line` would leave each as it is."""
+        text = " ".join(ids)
+        plain = not self._own and max(map(len, ids), default=0) <= 100 and text.isprintable() and "[" not in text
         return plain and not _hinted().search(text.lower())
 
     def redact(self, text: str) -> str:

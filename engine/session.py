@@ -99,6 +99,7 @@ class Session:
 
     def read_once(self) -> Self:
         """Reads every source to its end. One that fails is noted in `failures`, and the rest are still read."""
+        self.engine.favour_throughput()
         for tailer in self.tailers:
             for delivery in self._guarded(tailer):
                 self.engine.ingest(delivery)

@@ -47,7 +47,7 @@ class Cache:
         """A quick look that does not prove the entry whole."""
         try:
             with open(self._path(name), "rb", buffering=0) as file:
-                return file.read(_CHECK_BYTES) == _checksum(state).digest()
+                return file.read(_CHECK_BYTES) == _checksum(name, state).digest()
         except OSError:
             return False
 
@@ -59,7 +59,7 @@ class Cache:
             return None
         with contextlib.suppress(OSError):
             end = os.fstat(file.fileno()).st_size - _CHECK_BYTES
-            checksum = _checksum(state)
+            checksum = _checksum(name, state)
             if file.read(_CHECK_BYTES) == checksum.digest() and end >= _CHECK_BYTES:
                 while piece := file.read(min(end - file.tell(), 1 << 20)):
                     checksum.update(piece)
@@ -71,7 +71,7 @@ class Cache:
     @contextlib.contextmanager
     def storing(self, name: object, state: object, keep: Callable[[], bool]) -> Iterator[Callable[[bytes], None]]:
         """Gives a function that takes frames. The entry counts only once its checksum is written, if `keep` says so."""
-        path, checksum = self._path(name), _checksum(state)
+        path, checksum = self._path(name), _checksum(name, state)
         file, sound = self._create(path), True
 
         def write(data: bytes) -> None:
@@ -141,7 +141,7 @@ class BatchCache:
         import zstandard
 
         self.entries, self._host, self._reading = Cache(folder), host, reading
-        self._compress = zstandard.ZstdCompressor(level=1).compress
+        self._compress = zstandard.ZstdCompressor(level=-1).compress
         self._decompress = zstandard.ZstdDecompressor().decompress
 
     def has(self, log: Log) -> bool:
@@ -166,8 +166,8 @@ class BatchCache:
         return (self._host, log.path, self._reading.depth), (self._reading.redact, log.trust, files)
 
 
-def _checksum(state: object) -> xxh3_64:
-    return xxh3_64(ascii((program_stamp(), state)).encode())
+def _checksum(name: object, state: object) -> xxh3_64:
+    return xxh3_64(ascii((program_stamp(), name, state)).encode())
 
 
 def _frames(file: BinaryIO, end: int) -> Iterator[bytes]:

@@ -42,6 +42,8 @@ class Follower:
         self._cursors: dict[LogFile, _Cursor] = {}
         self._current: _Cursor | None = None
         self._failed = False
+        # The last chunk of a single reading: no use in tidying up for another.
+        self._closing = False
         # Set when a path no longer leads to its file, so the listing is out of date.
         self.lost = False
         for file in log.files:
@@ -104,7 +106,8 @@ class Follower:
                 yield self._take(cursor, len(records), cut_short)
 
     def read_whole(self) -> Iterator[Batch]:
-        while self.next_file() and not self.lost:
+        while (file := self.next_file()) and not self.lost:
+            self._closing = file is self._log.files[-1] and file.info.size - file.offset <= self._chunk_bytes
             yield from self.step()
         yield from self.settle()
 
@@ -155,6 +158,8 @@ class Follower:
     def _take(self, cursor: _Cursor, records: int, fault: str | None = None) -> Batch:
         self._parser.flush()
         batch = self._out.take(cursor.key)
+        if not self._closing:
+            self._out.shrink()
         batch.format, batch.records, batch.skipped = (
             self._parser.format,
             records,

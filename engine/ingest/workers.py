@@ -45,7 +45,7 @@ class Workers:
             self._turns[log] = (worker, len(shares[worker]))
         self._done = [0] * count
         self._workers: list[_Worker] = []
-        start = _fork if _can_fork() and not niceness else _spawn
+        start = _fork if _can_fork() else _spawn
         try:
             for share in shares:
                 self._workers.append(start(share, folder, reading, niceness))
@@ -86,7 +86,7 @@ def _fork(logs: list[Log], folder: str, reading: Reading, niceness: int) -> _Wor
         raise
     if not pid:
         try:
-            os.setsid()
+            os.setpgid(0, 0)  # out of reach of Ctrl-C
             os.dup2(theirs, 1)
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
             os.close(answers)

@@ -56,6 +56,9 @@ class Ledger:
         database.execute(f"CREATE TABLE differences (task, model, slot, {', '.join(Totals.__struct_fields__)})")
         database.execute("CREATE TABLE superseded (key INTEGER PRIMARY KEY)")
 
+    def favour_throughput(self) -> None:
+        self._entries.favour_throughput()
+
     def record(self, entries: list[Entry]) -> list[Change]:
         if groups := {entry.stand_in for entry in entries if entry.stand_in}:
             dead = self.superseded(groups)

@@ -82,7 +82,9 @@ class Prices:
         period = self._period(model, at)
         if period is None:
             return None
-        rates = _tier(period, 0 if summed else tokens.input + tokens.cache_read + tokens.cache_write)
+        rates = period.tiers[0]
+        if len(period.tiers) > 1:
+            rates = _tier(period, 0 if summed else tokens.input + tokens.cache_read + tokens.cache_write)
         return (
             tokens.input * rates.input
             + tokens.cache_read * rates.cache_read
@@ -103,9 +105,10 @@ class Prices:
         model = self._model(name)
         if model is None:
             return None
-        for period in reversed(model.periods):
-            if at >= period.since and (period.hours is None or _within(period.hours, at)):
-                return period
+        if len(model.periods) > 1:
+            for period in reversed(model.periods):
+                if at >= period.since and (period.hours is None or _within(period.hours, at)):
+                    return period
         return model.periods[0]
 
     def _look_up(self, name: str) -> _Model | None:

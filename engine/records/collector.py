@@ -1,5 +1,8 @@
 """What a reader writes into. It merges sightings, and is the one door at which text is cleaned."""
 
+from collections.abc import Iterable
+from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from msgspec import Raw
@@ -34,6 +37,7 @@ _TASKS_COMPARED, _CALLS_COMPARED = 100, 10
 _UNDECODED_BYTES = 8000
 # A result as `previews.outcome_sample` gives it, or a successful one that nothing has needed yet.
 _Outcome = tuple[str, int] | Raw
+_IDS = attrgetter("id", "task", "parent", "name", "model", "provider", "stand_in")
 
 
 class Held(NamedTuple):
@@ -51,6 +55,11 @@ def _sampled(outcome: _Outcome) -> tuple[str, int]:
     if isinstance(outcome, Raw):
         return previews.outcome_sample("ok" + previews.text_of(previews.decoded(outcome)))
     return outcome
+
+
+def _ids_in(spans: Iterable[Span]) -> list[str]:
+    """All that `Collector._clean_ids` cleans."""
+    return list(filter(None, set(chain.from_iterable(map(_IDS, spans)))))
 
 
 class Collector:
@@ -105,7 +114,7 @@ class Collector:
         span.summary = self._redactor.line(previews.summary_of(value, self._redactor.value), SUMMARY_CHARS)
         if span.kind == "tool":
             name = span.name or ""
-            span.call_key = self._open_calls.put(span.id, key_of(name + previews.call_text(value)))
+            span.call_key = self._open_calls.put(span.id, previews.call_key(name, value))
             span.writes = previews.written_files(name, value) or span.writes
         if self._keep_text:
             span.input = self._redactor.value(value)
@@ -145,8 +154,8 @@ class Collector:
             span.same_outcome = previews.same_outcome(_sampled(earlier), outcome)
         outcomes.put(call, outcome)
 
-    def _shrink_outcomes(self) -> None:
-        """A raw result holds on to its whole record. Most are forgotten before their batch ends."""
+    def shrink(self) -> None:
+        """Lets go of the records that raw results hold on to. Most are forgotten before their batch ends."""
         for outcomes in self._compared.values():
             for call, outcome in list(outcomes.items()):
                 if isinstance(outcome, Raw):
@@ -224,8 +233,12 @@ class Collector:
         batch, self._batch = self._batch, Batch(0)
         batch.file, self.entries = file, self._batch.entries
         batch.repeats, self.repeats = self.repeats, 0
+        plain = self.detailed and self._redactor.are_plain_ids(_ids_in(self._spans.values()))
         for span in self._spans.values():
-            self._clean_span(span)
+            if not plain:
+                self._clean_ids(span)
+            if self.detailed and (span.paths or span.writes):
+                span.paths, span.writes = self._paths(span.paths), self._paths(span.writes)
             if entry := entry_of(span):
                 if not entry.at and span.kind:
                     entry.at = self.file_time
@@ -236,7 +249,6 @@ class Collector:
         batch.tasks = [self._clean_task(task) for task in self._tasks.values()]
         self._spans, self._tasks, self._notes = {}, {}, {}
         self._clean_facts(batch)
-        self._shrink_outcomes()
         batch.redactions = dict(self._redactor.hits)
         self._redactor.hits.clear()
         return batch
@@ -253,7 +265,7 @@ class Collector:
 
     def _rare_id(self, text: str) -> str:
         """Ids that cleaning would make equal must stay apart."""
-        if self._redactor.is_plain_id(text):
+        if self._redactor.are_plain_ids([text]):
             return text
         safe = self._redactor.line(text, 200)
         return text if safe == text else f"{safe}#{key_of(text):x}"
@@ -264,7 +276,7 @@ class Collector:
     def _paths(self, paths: tuple[str, ...] | None) -> tuple[str, ...] | None:
         return paths and tuple(self._redactor.line(path, 500) for path in paths[:MAX_PATHS])
 
-    def _clean_span(self, span: Span) -> None:
+    def _clean_ids(self, span: Span) -> None:
         span.task = self.safe_id(span.task)
         span.model = span.model and self.safe_id(span.model)
         span.stand_in = span.stand_in and self._rare_id(span.stand_in)
@@ -274,8 +286,6 @@ class Collector:
             if span.name and self.safe_id(span.name) != span.name:
                 span.name = self._label(span.name)
             span.provider = span.provider and self.safe_id(span.provider)
-            if span.paths or span.writes:
-                span.paths, span.writes = self._paths(span.paths), self._paths(span.writes)
 
     def _clean_task(self, task: TaskUpdate) -> TaskUpdate:
         task.id = self.safe_id(task.id)

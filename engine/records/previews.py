@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from agenteye.engine.model import key_of, key_of_bytes
 from agenteye.engine.records.repair import loads
 
 _MAIN_ARGUMENTS = (
@@ -14,7 +15,7 @@ _MAIN_ARGUMENTS = (
     *("question", "description", "task_name", "prompt", "message"),
 )
 # A model rewords these freely while repeating the very same call.
-_COMMENTARY = ("description", "justification", "explanation", "reason")
+_COMMENTARY = frozenset({"description", "justification", "explanation", "reason"})
 _WRITING_TOOL = re.compile(r"(?i)(?<!todo)(?:edit|write|replace|patch|create_file|delete_file)")
 _PATCHED_FILE = re.compile(r"\*\*\* (?:Update|Add|Delete) File: ([^\n\\\"]+)")
 _WRAPPING = re.compile(
@@ -43,6 +44,7 @@ _NOISE = re.compile(
 _END_CHARS = 20_000
 _SAMPLE_CHARS, _SAMPLE_LINES = 1000, 15
 _DIGITS = b"0123456789abcdef."
+_in_order = msgspec.json.Encoder(order="sorted").encode
 
 
 def decoded(value: Any) -> Any:
@@ -89,12 +91,13 @@ def summary_of(arguments: Any, redacted: Callable[[object], object]) -> str:
     return text_of(redacted(arguments[:6] if isinstance(arguments, list) else arguments))
 
 
-def call_text(arguments: Any) -> str:
-    """What makes two calls of one tool the same call."""
-    if isinstance(arguments, dict):
-        essential = {name: value for name, value in arguments.items() if name not in _COMMENTARY}
-        return msgspec.json.encode(essential or arguments, order="sorted").decode()
-    return text_of(arguments)
+def call_key(tool: str, arguments: Any) -> int:
+    """What makes two calls the same call."""
+    if not isinstance(arguments, dict):
+        return key_of(tool + text_of(arguments))
+    if not _COMMENTARY.isdisjoint(arguments):
+        arguments = {name: value for name, value in arguments.items() if name not in _COMMENTARY} or arguments
+    return key_of_bytes(tool.encode("utf-8", "replace") + _in_order(arguments))
 
 
 def patched_files(text: str) -> tuple[str, ...]:

@@ -15,9 +15,50 @@ T = TypeVar("T")
 
 # To find or replace one item is to read its whole bundle.
 MAX_BUNDLED = 128
+# Keys wait in memory, because SQLite takes them quicker in bulk and in order. Saving a few is a pause that a screen
+# can bear; many are as many as a dictionary of 5 MB holds.
+_FEW_KEYS, _MANY_KEYS = 10_000, 170_000
+_SIEVE_MASK = (1 << 21) - 1
 
 _encode = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder(dict[int, Raw]).decode
+
+
+class _Keys:
+    """The bundle that each key is in."""
+
+    def __init__(self, database: sqlite3.Connection, table: str) -> None:
+        self._database, self._table, self.held = database, table, _FEW_KEYS
+        self._waiting: dict[int, int] = {}
+        # Marks the last bits of each key in the table, so that few new keys have to be looked for there.
+        self._sieve = bytearray()
+        database.execute(f"CREATE TABLE {table} (key INTEGER PRIMARY KEY, bundle)")
+
+    def find(self, keys: list[int]) -> list[tuple[int, int]]:
+        waiting, sieve = self._waiting, self._sieve
+        found = [(key, waiting[key]) for key in waiting.keys() & keys]
+        if sieve and (likely := [key for key in keys if sieve[key >> 1 & _SIEVE_MASK]]):
+            query = f"SELECT known.key, bundle FROM json_each(?) CROSS JOIN {self._table} known ON known.key = value"
+            found += self._database.execute(query, [listed(likely)])
+        return found
+
+    def add(self, keys: Iterable[int], bundle: int) -> None:
+        self._waiting.update(dict.fromkeys(keys, bundle))
+        if len(self._waiting) > self.held:
+            self._save()
+
+    def remove(self, keys: list[int]) -> None:
+        if saved := [key for key in keys if self._waiting.pop(key, None) is None]:
+            self._database.execute(f"DELETE FROM {self._table} WHERE key {IN_LIST}", [listed(saved)])
+
+    def _save(self) -> None:
+        waiting, self._waiting = self._waiting, {}
+        sieve = self._sieve = self._sieve or bytearray(_SIEVE_MASK + 1)
+        for key in waiting:
+            sieve[key >> 1 & _SIEVE_MASK] = 1
+        ordered = iter(sorted(waiting))
+        while rows := [(key, waiting[key]) for key in islice(ordered, 2000)]:
+            insert_rows(self._database, f"REPLACE INTO {self._table}", rows)
 
 
 class Bundles(Generic[T]):
@@ -25,14 +66,17 @@ class Bundles(Generic[T]):
 
     def __init__(self, database: sqlite3.Connection, table: str, item_type: type[T]) -> None:
         self._database, self._table, self._last = database, table, 0
+        self._keys = _Keys(database, f"{table}_keys")
         self._decode_one = msgspec.msgpack.Decoder(item_type).decode
         self._decode: Callable[[bytes], dict[int, T]] = msgspec.msgpack.Decoder(dict[int, item_type]).decode  # type: ignore[valid-type]
         database.execute(f"CREATE TABLE {table} (bundle INTEGER PRIMARY KEY, task, since, until, items)")
         database.execute(f"CREATE INDEX {table}_tasks ON {table} (task)")
-        database.execute(f"CREATE TABLE {table}_keys (key INTEGER PRIMARY KEY, bundle)")
         database.execute(f"CREATE TABLE {table}_groups (name, key, PRIMARY KEY (name, key)) WITHOUT ROWID")
 
-    def find(self, keys: Iterable[int]) -> dict[int, T]:
+    def favour_throughput(self) -> None:
+        self._keys.held = _MANY_KEYS
+
+    def find(self, keys: list[int]) -> dict[int, T]:
         """In the order of their latest changes."""
         bundles = self._holding(keys)
         return {key: self._decode_one(item) for _, items, held in bundles for key, item in items.items() if key in held}
@@ -46,9 +90,7 @@ class Bundles(Generic[T]):
             self._last += 1
             row = (self._last, task, times[0], times[-1], _encode(part))
             self._database.execute(f"INSERT INTO {self._table} VALUES (?, ?, ?, ?, ?)", row)
-            self._database.execute(
-                f"REPLACE INTO {self._table}_keys SELECT value, ? FROM json_each(?)", [self._last, listed(part)]
-            )
+            self._keys.add(part, self._last)
 
     def remove(self, keys: list[int]) -> None:
         if not keys:
@@ -60,7 +102,7 @@ class Bundles(Generic[T]):
                 self._database.execute(f"UPDATE {self._table} SET items = ? WHERE bundle = ?", [_encode(items), bundle])
             else:
                 self._database.execute(f"DELETE FROM {self._table} WHERE bundle = ?", [bundle])
-        self._database.execute(f"DELETE FROM {self._table}_keys WHERE key {IN_LIST}", [listed(keys)])
+        self._keys.remove(keys)
 
     def enrol(self, members: list[tuple[int, int]]) -> None:
         """Takes pairs of a group and a key, for `disband`."""
@@ -97,11 +139,10 @@ class Bundles(Generic[T]):
         for (items,) in self._database.execute(query, [listed(tasks)]):
             yield from reversed(_unpack(items).values())
 
-    def _holding(self, keys: Iterable[int]) -> Iterator[tuple[int, dict[int, Raw], set[int]]]:
+    def _holding(self, keys: list[int]) -> Iterator[tuple[int, dict[int, Raw], set[int]]]:
         """Each bundle that holds any of the keys: its number, its items and those keys."""
-        query = f"SELECT bundle, known.key FROM json_each(?) CROSS JOIN {self._table}_keys known ON known.key = value"
         homes: defaultdict[int, set[int]] = defaultdict(set)
-        for bundle, key in self._database.execute(query, [listed(keys)]):
+        for key, bundle in self._keys.find(keys):
             homes[bundle].add(key)
         for bundle, held in sorted(homes.items()):
             (items,) = self._database.execute(f"SELECT items FROM {self._table} WHERE bundle = ?", [bundle]).fetchone()

@@ -22,6 +22,9 @@ class Spans:
         self._outranks = outranks
         self._spans = Bundles(database, "spans", Span)
 
+    def favour_throughput(self) -> None:
+        self._spans.favour_throughput()
+
     def record(self, spans: list[Span]) -> list[SpanChange]:
         """One pair for each span given; both sides are the same object if it brought no news."""
         keys = [key_of(span.id) for span in spans]
