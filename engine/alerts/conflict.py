@@ -1,6 +1,7 @@
 """Two agents at work at the same time on the same paths: by their write claims, or by what they edit."""
 
 import posixpath
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from agenteye.engine.alerts.rule import Rule
 from agenteye.engine.model import Span, key_of
 from agenteye.engine.news import News
 from agenteye.engine.pipeline import Engine
+from agenteye.engine.state.database import insert_rows
 from agenteye.engine.state.tasks import Task
 
 CLAIMS, EDITS = 0.8, 0.7
@@ -32,6 +34,11 @@ class _Edit(NamedTuple):
     at: float
 
 
+@lru_cache(1024)
+def _joined(folder: str, path: str) -> str:
+    return posixpath.normpath(posixpath.join(folder, path)) + "/" * path.endswith("/")
+
+
 class ConflictRule(Rule):
     """It judges on the tick, not on arrival: the end of one agent may be in a file that is read a moment later."""
 
@@ -47,7 +54,7 @@ class ConflictRule(Rule):
         self._pending = False
 
     def review(self, news: News, finished: list[Span]) -> None:
-        live = news.origin.live
+        live = int(news.origin.live)
         claims = [
             (task.id, "", task.first_at, "\n".join(task.paths), live) for task in news.tasks if task.paths and task.seen
         ]
@@ -65,8 +72,8 @@ class ConflictRule(Rule):
                     edits.append((place, path, task.id, span.id, span.parent or "", span.end, live))
         if claims or edits:
             self._pending = True
-            self._database.executemany("INSERT OR IGNORE INTO claims VALUES (?, ?, ?, ?, ?)", claims)
-            self._database.executemany("INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?, ?)", edits)
+            insert_rows(self._database, "INSERT OR IGNORE INTO claims", claims)
+            insert_rows(self._database, "INSERT INTO edits", edits)
 
     def on_tick(self, now: float) -> None:
         if not self._pending or self.engine.loading:
@@ -74,9 +81,12 @@ class ConflictRule(Rule):
         self._pending = False
         for *claim, live in self._database.execute("SELECT * FROM claims WHERE rowid > ?", [self._judged["claims"]]):
             self._judge_claim(_Claim(*claim), bool(live))
-        for place, *fields, live in self._database.execute(
-            "SELECT * FROM edits WHERE rowid > ?", [self._judged["edits"]]
-        ):
+        contested = (
+            "SELECT * FROM edits edit WHERE rowid > ?1 AND EXISTS (SELECT 1 FROM edits WHERE place = edit.place"
+            " AND at BETWEEN edit.at - ?2 AND edit.at + ?2 AND task != edit.task)"
+        )
+        reach = self.settings.edit_window_seconds
+        for place, *fields, live in self._database.execute(contested, [self._judged["edits"], reach]):
             edit = _Edit(*fields)
             for rival in self._edits_around(place, edit):
                 first, second = sorted((edit, rival), key=lambda each: (each.at, each.task))
@@ -98,7 +108,7 @@ class ConflictRule(Rule):
     def _anchored(self, path: str, task: Task) -> str:
         """A sub-agent with no folder of its own works in its parent's."""
         folder = task.project or next((each.project for each in self.engine.tasks.ancestors(task) if each.project), "")
-        return posixpath.normpath(posixpath.join(folder or "", path)) + "/" * path.endswith("/")
+        return _joined(folder or "", path)
 
     def _busy_until(self, task: Task, span: str) -> float:
         """When the span, or else the task, stopped working. Open work lasts as long as its run does."""

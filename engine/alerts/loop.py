@@ -2,7 +2,8 @@
 
 import re
 from collections import deque
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from agenteye.engine.alerts.alert import AlertBook, Evidence
 from agenteye.engine.alerts.causes import cause_of
@@ -21,7 +22,7 @@ def is_waiting(tool: str, summary: str) -> bool:
     return bool(_WAITS.search(tool)) or summary.startswith("sleep ")
 
 
-class _Call(NamedTuple):
+class _Call(Struct, gc=False):
     key: int | None
     id: str
     start: float

@@ -117,7 +117,7 @@ class Tally:
             kind, message, stamp = row.type, row.message, row.timestamp
             if type(record[1]) is Refused:
                 return record
-            if message is None and kind in self._idle:
+            if kind in self._idle:
                 if row.attachment and row.attachment.type == "model_call":
                     return record
                 continue
