@@ -13,8 +13,8 @@ from agenteye.engine.sources.source import Source
 
 # Below this, starting workers takes longer than it saves. Under a screen they also keep the keys quick.
 _WORKERS_FROM_BYTES = {False: 60 << 20, True: 8 << 20}
-# The engine takes in what all the workers read, so it must not wait for a core behind them.
-_NICENESS = {False: 3, True: 10}
+# At depth "spans" the engine has as much to do as all the workers, so it must not wait for a core behind them.
+_NICENESS, _LIVE_NICENESS = {"ledger": 0, "spans": 3}, 10
 # A file this fresh could change again within one tick of the file system's clock.
 SETTLED_SECONDS = 2
 
@@ -51,7 +51,8 @@ def read_backlog(
             with contextlib.suppress(OSError):
                 if worker_count():
                     handover = cache if cache and _writable(cache) else _scratch_cache(stack, reading)
-                    workers = Workers(shared, handover.entries.folder, reading, _NICENESS[live])
+                    niceness = _LIVE_NICENESS if live else _NICENESS[reading.depth]
+                    workers = Workers(shared, handover.entries.folder, reading, niceness)
                     stack.callback(workers.close)
         source.read_ahead([file.info for log in missing for file in log.files])
         del missing, shared
