@@ -108,6 +108,9 @@ class Cache:
     def trim(self, limit_bytes: float) -> None:
         """Removes the oldest entries until the folder is within its limit. One that is being read is read on."""
         with contextlib.suppress(OSError), os.scandir(self.folder) as found:
+            if sum(entry.stat().st_size for entry in found) <= limit_bytes:
+                return  # as it nearly always does, with no list of the entries in memory
+        with contextlib.suppress(OSError), os.scandir(self.folder) as found:
             total = 0
             entries = [(entry.stat().st_mtime, entry.stat().st_size, entry.path) for entry in found]
             for _, size, path in sorted(entries, reverse=True):
