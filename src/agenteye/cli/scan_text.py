@@ -32,9 +32,7 @@ def print_scan(diagnoses: Iterator[Diagnosis], ranking: Ranking, check: Check | 
     if count > 1:
         summary = f"{count:,} runs, {flagged:,} with a finding."
         if count > MAX_RUNS:
-            summary += (
-                f" Above are the top {MAX_RUNS} by saving, then by cost; --run ID shows another and --json all."
-            )
+            summary += f" Above are the top {MAX_RUNS} by saving, then by cost; --run ID shows another and --json all."
         sections += [_wrapped([summary]), _recurring(ranking)]
     if check:
         sections += [_wrapped(_comparison(*pair)) for pair in check.pairs()] or [["No earlier prediction to check."]]
