@@ -9,6 +9,7 @@ from agenteye.engine.config import Config, Timing
 from agenteye.engine.profile.runs import all_runs, latest_run
 from agenteye.engine.profile.tree import build_run, gather, load_run
 from agenteye.engine.profile.widths import usable_width
+from tests.claude_logs import prompt, reply, result
 from tests.runs import LATER, Chat, model, named, random_spans, root, run_at, run_of, tool, write_log
 from tests.support import T0, append, session_on, shared_cases, span
 
@@ -49,6 +50,12 @@ def test_time_between_turns_is_left_out(tmp_path):
     chat = Chat(tmp_path).prompt(0).reply(2, "One.").prompt(500).reply(503, "Two.")
     run = run_at(chat.path)
     assert [(turn.start, turn.end) for turn in run.root.children] == [(0, 2), (2, 5)]
+
+
+def test_time_at_a_prompt_that_the_user_rejects_is_left_out(tmp_path):
+    refusal = result(32, 1, "The user doesn't want to proceed with this tool use.", failed=True)
+    path = append(tmp_path / "s1.jsonl", prompt(0, "go"), reply(2, 1, [(1, "Bash", {"command": "rm -r out"})]), refusal)
+    assert run_at(path).root.seconds == 2
 
 
 def test_a_ring_of_parents_loses_no_span(tmp_path):

@@ -29,10 +29,6 @@ class Payload(Struct):
     problem: str | None = None
 
     @property
-    def input_text(self) -> str:
-        return previews.text_of(self.input)
-
-    @property
     def output_text(self) -> str:
         return "\n\n".join(map(previews.text_of, self.outputs))
 

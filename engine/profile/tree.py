@@ -249,15 +249,20 @@ def own_cost(span: Span, prices: Prices) -> float | None:
     return None if cost is None else cost / PICO
 
 
+def _is_wait(span: Span) -> bool:
+    """A call that was denied never ran: its time went by at the prompt."""
+    return span.gate in ("question", "approval") or (span.status == "denied" and span.gate in ("likely", "possible"))
+
+
 def _skip_waiting(root: Node, nodes: list[Node]) -> None:
     """Moves every node onto a clock that starts with the run and stands still while only the user can act."""
-    waits = [(node.start, node.end) for node in nodes if node.span.gate in ("question", "approval")]
+    waits = [(node.start, node.end) for node in nodes if _is_wait(node.span)]
     waits += [(node.span.asked_at, node.start) for node in nodes if node.span.asked_at]
     if turns := merged((node.start, node.end) for node in root.children if node.span.kind == "turn"):
         waits += _without([(root.start, root.end)], turns)
     if waits:
         calls = (node for node in nodes if node.span.kind in ("model", "tool") and not node.children)
-        work = merged((node.start, node.end) for node in calls if node.span.gate not in ("question", "approval"))
+        work = merged((node.start, node.end) for node in calls if not _is_wait(node.span))
         waits = _without(merged(waits), work)
     origin = root.start
     waits = [(max(start, origin), end) for start, end in waits if end > origin]

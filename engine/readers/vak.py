@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from msgspec import Raw, Struct, ValidationError
+from msgspec import Struct, ValidationError
 
 from agenteye.engine.bounded import Recent
 from agenteye.engine.model import Dispatch, Span, Usage, key_of, scoped
+from agenteye.engine.records.claude_messages import Block
 from agenteye.engine.records.collector import Collector, prompt_key
 from agenteye.engine.records.course import Course
 from agenteye.engine.records.previews import decoded, text_of
-from agenteye.engine.records.reader import NO_JSON, Count, Dollars, Foreign, Reader, Stamp, decoder
+from agenteye.engine.records.reader import Count, Dollars, Foreign, Reader, Stamp, decoder
 from agenteye.engine.timestamps import parse_time
 
 UNSETTLED = "A vak request ended with an unknown outcome, and may have been billed"
@@ -44,20 +45,9 @@ class _Attempt(_Route, gc=False):
     error: Any = None
 
 
-class _Block(Struct, gc=False):
-    type: str | None = None
-    text: Raw = NO_JSON
-    id: str | None = None
-    name: str | None = None
-    input: Raw = NO_JSON
-    tool_use_id: str | None = None
-    content: Raw = NO_JSON
-    is_error: bool | None = None
-
-
 class _Message(Struct, gc=False):
     role: str | None = None
-    content: list[_Block] | None = None
+    content: list[Block] | None = None
 
 
 class _Meta(_Route, gc=False):
@@ -211,7 +201,7 @@ class VakReader(Reader):
         if executes and attempts and attempts[-1].settlement == "failed":
             course.become("failed", text_of(attempts[-1].error), guess=True)
 
-    def _reply(self, blocks: list[_Block], meta: _Meta, identity: str, at: float) -> None:
+    def _reply(self, blocks: list[Block], meta: _Meta, identity: str, at: float) -> None:
         course, call, self._receipted = self._course, self._receipted, None
         if call is None and meta.usage:
             call = self._call(meta.usage, meta, identity, self._ready_at or at, at).id
@@ -240,7 +230,7 @@ class VakReader(Reader):
             key, label = prompt_key(text_of(task.get("prompt"))), text_of(task.get("label")) or None
             self.out.dispatch(Dispatch(span.task, span.id, key, at, label, span.paths))
 
-    def _user(self, blocks: list[_Block], meta: _Meta, identity: str, at: float) -> None:
+    def _user(self, blocks: list[Block], meta: _Meta, identity: str, at: float) -> None:
         course, results = self._course, [block for block in blocks if block.type == "tool_result"]
         self._ready_at, self._receipted = at, None
         for block in results:
@@ -265,7 +255,7 @@ class VakReader(Reader):
             course.become("working")
 
 
-def _prose(blocks: list[_Block]) -> str:
+def _prose(blocks: list[Block]) -> str:
     return "\n".join(text_of(decoded(block.text)) for block in blocks if block.type == "text")
 
 

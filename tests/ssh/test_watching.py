@@ -136,7 +136,7 @@ def test_an_outage_raises_no_stall_and_drill_down_says_why_it_cannot(server, rel
         def arguments():
             return next(iter(monitor.session.payloads.of([witness.spans["Bash"]]).values()))
 
-        assert arguments().input_text == "ls -l"
+        assert arguments().input == "ls -l"
         relay.refusing = True
         relay.cut()
         assert becomes(monitor, "down").down_since == pytest.approx(time.time(), abs=20)
