@@ -17,6 +17,8 @@ from agenteye.engine.readers import all_readers
 from agenteye.engine.sources.local import LocalSource
 
 MAX_WORKERS = 6
+# Waking the engine for each small log would have it and the worker take turns at a cold processor cache.
+_ANSWER_AFTER_BYTES = 12 << 20
 
 
 def worker_count() -> int:
@@ -41,7 +43,7 @@ class Workers:
         for log in logs:
             worker = loads.index(min(loads))
             shares[worker].append(log)
-            loads[worker] += log.size + 50_000  # opening a file costs about as much as reading this
+            loads[worker] += _weight(log)
             self._turns[log] = (worker, len(shares[worker]))
         self._done = [0] * count
         self._workers: list[_Worker] = []
@@ -68,6 +70,10 @@ class Workers:
     def close(self) -> None:
         while self._workers:
             self._workers.pop().end()
+
+
+def _weight(log: Log) -> int:
+    return log.size + 50_000  # opening a file costs about as much as reading this
 
 
 def _can_fork() -> bool:
@@ -131,15 +137,20 @@ def _spawn(logs: list[Log], folder: str, reading: Reading, niceness: int) -> _Wo
 
 def _work(logs: list[Log], folder: str, reading: Reading, niceness: int) -> None:
     os.nice(niceness)
+    bytes(8 << 20)  # once glibc has freed a block this large, it stops giving each chunk's memory back to the system
     gc.freeze()
     gc.set_threshold(50_000)
     source, cache, parent = LocalSource([]), BatchCache(folder, "", reading), os.getppid()
+    done = done_bytes = 0
     for log in logs:
         follower = Follower(log, source, reading, BULK_CHUNK_BYTES)
         for _ in cache.store(log, follower.read_whole(), follower.is_sound):
             if os.getppid() != parent:
                 return
-        os.write(1, b".")
+        done, done_bytes = done + 1, done_bytes + _weight(log)
+        if done_bytes > _ANSWER_AFTER_BYTES or log is logs[-1]:
+            os.write(1, b"." * done)
+            done = done_bytes = 0
 
 
 def _work_to_order() -> None:
