@@ -56,7 +56,7 @@ class Engine:
         self.loading: set[str] = set()
         # Hosts whose link is down, with the time at which it dropped. Their tasks' clocks stand still.
         self.down: dict[str, float] = {}
-        # Pipes that have ended. A plain log from one of them is over, which its lines cannot tell.
+        # Pipes that have ended. What wrote to them is over, which its lines may not tell.
         self.ended: set[str] = set()
         self._ticking: Recent[str, None] = Recent(MAX_TICKING)
         if depth != "ledger":
@@ -117,7 +117,7 @@ class Engine:
         now = self.down.get(task.host) or now or self.clock()
         ended = (above for above in self.tasks.ancestors(task) if above.exited) if task.parent_id else ()
         orphaned = any((above.state_at or 0) >= (task.last_at or 0) for above in ended)
-        return status_of(task, now, self.config, orphaned or bool(task.passive and task.source in self.ended))
+        return status_of(task, now, self.config, orphaned, task.source in self.ended)
 
     def context_window(self, task: Task) -> int | None:
         """Known only if the log or the price table says it and the task has not already gone past it."""

@@ -27,6 +27,7 @@ _BOOKKEEPING = frozenset({
 _EVENTS = ("api-request", "call-started", "system", "cost-state", "ai-title", "custom-title")
 _LOCAL_TEXT = ("<command-", "<local-command-", "<bash-", "<system-reminder>", "Caveat:", "Unknown skill: ")
 _HELPERS = ("model-calls", "acompact", "aprompt_suggestion")
+_IDE_CONTEXT = re.compile(r"\A(?:<(ide_\w+)>.*?</\1>\s*)+", re.DOTALL)
 _NOTIFICATION = re.compile(r"<task-id>([\w-]+)</task-id>.*?<status>(\w+)", re.DOTALL)
 
 
@@ -228,9 +229,12 @@ class ClaudeReader(Reader):
             child.become("failed" if notice[2] == "failed" else "done", at)
             text = f"Background task {notice[2]}"
         elif command := re.search("<command-name>(.*?)</", text[:300]):
-            text = command[1]
+            arguments = re.search("<command-args>(.*?)</", text[:2000], re.DOTALL)
+            text = f"{command[1]} {arguments[1] if arguments else ''}".strip()
+        elif text.startswith("<ide_"):
+            text = _IDE_CONTEXT.sub("", text).strip() or text
         if thread.turn is None:
-            task.name, task.prompt_key = task.name or text.partition("\n")[0], prompt_key(text)
+            task.name, task.prompt_key = task.name or text.lstrip().partition("\n")[0], prompt_key(text)
             if thread.headless and not (thread.subagent or self._titled):
                 task.title = task.name  # its stream, which has no prompt, may have named it first
         turn = self.out.span(scoped("turn", thread.replies.heard), thread.task)

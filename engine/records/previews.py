@@ -12,7 +12,7 @@ from agenteye.engine.records.repair import loads
 
 _MAIN_ARGUMENTS = (
     *("command", "cmd", "file_path", "path", "notebook_path", "absolute_path", "pattern", "query", "url"),
-    *("question", "description", "task_name", "prompt", "message"),
+    *("question", "description", "task_name", "prompt", "message", "plan"),
 )
 # A model rewords these freely while repeating the very same call.
 _COMMENTARY = frozenset({"description", "justification", "explanation", "reason"})

@@ -40,8 +40,6 @@ class Reader(ABC):
     signature: ClassVar[tuple[bytes, ...]] = ()
     # The file is replaced or rewritten whole, not appended to.
     rewritten: ClassVar[bool] = False
-    # Its files only annotate other logs, so one that yields no task is no cause for a warning.
-    auxiliary: ClassVar[bool] = False
 
     def __init__(self, path: str, out: Collector) -> None:
         self.path = path.replace("\\", "/")

@@ -107,3 +107,16 @@ def test_a_ticking_clock_is_no_change(tmp_path):
 
 def test_a_cancelled_agent_says_so(tmp_path):
     assert status(tmp_path, *span("agent", "root", 0, 1, None, status="cancelled")) == ("done", "Cancelled")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\n  /review PR 12\nand more",
+        "<ide_opened_file>a.py</ide_opened_file>\n<ide_selection>x\ny</ide_selection>\n/review PR 12",
+        "<command-message>r</command-message><command-name>/review</command-name><command-args>PR 12</command-args>",
+    ],
+)
+def test_a_task_is_named_by_the_users_own_words(tmp_path, text):
+    append(tmp_path / "s1.jsonl", prompt(0, text))
+    assert report_of(tmp_path)["tasks"][0]["name"] == "/review PR 12"

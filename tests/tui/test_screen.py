@@ -160,6 +160,11 @@ def test_keys_work_while_stdin_carries_the_log_and_stderr_goes_to_a_file(termina
     assert errors.read_text() == ""
 
 
+def test_an_agent_whose_pipe_ends_in_the_middle_of_a_call_is_not_working(terminal, logs):
+    terminal.start("watch", "-", before=f"head -2 {shlex.quote(str(logs / 's1.jsonl'))} |")
+    terminal.shows("input ended", "1 stalled", "(guess)")
+
+
 def test_a_signal_restores_the_terminal(terminal, logs, tmp_path):
     pid = tmp_path / "pid"
     terminal.start("watch", logs, before=f"sh -c 'echo $$ >{pid}; exec \"$@\"' -").shows("Helper")
