@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from functools import partial
 from typing import TypeVar
@@ -18,7 +18,7 @@ from agenteye.engine.sources.source import Connecting, SourceDown
 
 T = TypeVar("T")
 
-# Batches that one source may have waiting. Then it stops reading: the log itself is the buffer.
+# Groups of batches that one source may have waiting. Then it stops reading: the log itself is the buffer.
 MAX_WAITING = 4
 TICK_SECONDS = 1.0
 # How long the sources get, at the end, to read what was written last.
@@ -26,6 +26,8 @@ _DRAIN_SECONDS = 2.0
 # A thread that wants the interpreter, such as the screen's, waits at most this long for each busy one.
 _SWITCH_SECONDS = 0.0005
 _GIVE_WAY_SECONDS = 0.04
+# Small batches go over together, or the two threads would wake each other at every file.
+_GROUP_RECORDS = 100
 
 
 class Monitor:
@@ -154,9 +156,10 @@ class Monitor:
                 last_round = self._stop_by is not None or tailer.source.finished
                 began, news = time.monotonic(), False
                 try:
-                    for delivery in tailer.poll(last_round):
-                        news |= delivery.origin.live
-                        if not self._hand_over(delivery, room):
+                    quick = told.state == "live" and tailer.source.on_disk
+                    for deliveries in _grouped(tailer.poll(last_round), _GROUP_RECORDS if quick else 0):
+                        news |= any(delivery.origin.live for delivery in deliveries)
+                        if not self._hand_over(deliveries, room):
                             return
                     health, reached = self._health_when_reached(tailer, told, last_round), True
                 except Connecting as error:
@@ -191,14 +194,17 @@ class Monitor:
         pointless = tailer.loading and self.engine.depth != "text"
         return pointless or tailer.caught_up or time.monotonic() > (self._stop_by or 0)
 
-    def _hand_over(self, delivery: Delivery, room: threading.Semaphore) -> bool:
+    def _hand_over(self, deliveries: list[Delivery], room: threading.Semaphore) -> bool:
+        history = not any(delivery.origin.live for delivery in deliveries)
+
         def take() -> None:
-            while not delivery.origin.live and time.monotonic() < self._giving_way_until:
+            while history and time.monotonic() < self._giving_way_until:
                 self._answer()
                 time.sleep(0.004)
             room.release()
-            self.engine.ingest(delivery)
-            if not delivery.origin.live:
+            for delivery in deliveries:
+                self.engine.ingest(delivery)
+            if history:
                 self.on_change()
 
         while not room.acquire(timeout=0.2):
@@ -230,3 +236,20 @@ class Monitor:
         if all(each.state == "ended" for each in self.health):
             self.ended.set()
         self.on_change()
+
+
+def _grouped(deliveries: Iterator[Delivery], records: int) -> Iterator[list[Delivery]]:
+    group: list[Delivery] = []
+    held = 0
+    try:
+        for delivery in deliveries:
+            group.append(delivery)
+            held += delivery.batch.records or 1
+            if held >= records or not delivery.origin.live:
+                yield group
+                group, held = [], 0
+    except (Connecting, SourceDown):
+        yield group  # their cursors have moved on already
+        raise
+    if group:
+        yield group

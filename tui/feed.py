@@ -16,7 +16,7 @@ from agenteye.engine.views.snapshot import Projector, Query, Snapshot
 
 T = TypeVar("T")
 
-_BUSY_SECONDS, _LOADING_SECONDS = 0.25, 0.5
+_BUSY_SECONDS, _LOADING_SECONDS = 0.3, 0.5
 # How often the open spans of a run that the user only glances at are drawn longer.
 _GLANCE_SECONDS = 0.9
 # Even with nothing new, rates decay and finished tasks age out of the table.
