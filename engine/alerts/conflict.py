@@ -81,6 +81,7 @@ class ConflictRule(Rule):
         self._pending = False
         for *claim, live in self._database.execute("SELECT * FROM claims WHERE rowid > ?", [self._judged["claims"]]):
             self._judge_claim(_Claim(*claim), bool(live))
+            self._let_go()
         contested = (
             "SELECT * FROM edits edit WHERE rowid > ?1 AND EXISTS (SELECT 1 FROM edits WHERE place = edit.place"
             " AND at BETWEEN edit.at - ?2 AND edit.at + ?2 AND task != edit.task)"
@@ -91,8 +92,14 @@ class ConflictRule(Rule):
             for rival in self._edits_around(place, edit):
                 first, second = sorted((edit, rival), key=lambda each: (each.at, each.task))
                 self._judge_edits(first, second, bool(live))
+            self._let_go()
         for table in self._judged:
             self._judged[table] = self._database.execute(f"SELECT max(rowid) FROM {table}").fetchone()[0] or 0
+
+    def _let_go(self) -> None:
+        """One tick may judge a whole history, which must not all be drawn into memory."""
+        self.engine.tasks.shelf.trim()
+        self.book.shelf.trim()
 
     def _edits_around(self, place: int, edit: _Edit) -> list[_Edit]:
         query = "SELECT path, task, span, parent, at FROM edits WHERE place = ? AND at BETWEEN ? AND ? AND task != ?"
