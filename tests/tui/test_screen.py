@@ -58,7 +58,7 @@ def test_history_sort_and_filter(terminal, logs):
 
 
 def test_an_alert_leads_to_its_span_and_its_lines_and_can_be_quieted(terminal, logs):
-    terminal.start("watch", logs).shows("1 open")
+    terminal.start("watch", logs).shows("1 open", "✓ 3 logs")
     terminal.press("j", "Tab", "Tab", "i").shows("likely cause", "code", "next step", "total is 10")
     terminal.press("Escape").shows("Alerts")
     terminal.press("a").shows("acknowledged", "1 quiet")
@@ -78,7 +78,7 @@ def test_every_dollar_figure_leads_to_its_calls(terminal, logs):
 
 
 def test_the_dial_thins_the_log_and_nothing_else(terminal, logs):
-    terminal.start("watch", logs).shows("◆ gpt-4o")
+    terminal.start("watch", logs).shows("◆ gpt-4o", "✓ 3 logs")
     kept = ("0% and all errors", "✗ Bash: AssertionError", "$0.269", "└ Helper", "1 open")
     terminal.press(*"-" * 10).shows(*kept, without=["◆ gpt-4o"])
     terminal.press(*"+" * 10).shows("100%", "◆ gpt-4o")
@@ -93,7 +93,7 @@ def test_pause_holds_the_panes_but_not_the_totals(terminal, logs):
 
 
 def test_the_log_follows_until_the_user_moves_up(terminal, logs):
-    terminal.start("watch", logs, size=(80, 24)).shows("Helper")
+    terminal.start("watch", logs, size=(80, 24)).shows("Helper", "✓ 3 logs")
     terminal.press("BTab").shows("following")
     terminal.press("e").shows("newer")
     append(logs / "own.jsonl", *(event("log", n, message=f"line {n}", base=time.time()) for n in range(40)))
