@@ -195,7 +195,7 @@ def test_nothing_planted_in_a_log_reaches_the_terminal_alive(terminal, tmp_path)
     forbidden, painted = write_hostile_logs(tmp_path / "logs"), tmp_path / "painted"
     terminal.start("watch", tmp_path / "logs", size=(200, 55))
     terminal.tmux("pipe-pane", f"cat >{painted}")
-    terminal.shows(" logs", without=["partial"])
+    terminal.shows(" logs", "STATE", without=["partial", "Reading the logs"])
     terminal.press("H", *["NPage"] * 15, "g", "/", *"redacted", "Enter").shows("/redacted", MARKUP[:12])
     for _ in range(10):
         for keys, title in ((["i"], "Timeline"), (["Enter", "G", "Enter"], "Esc back")):
