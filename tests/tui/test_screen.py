@@ -28,7 +28,7 @@ def test_all_four_panes_show_and_wide_characters_keep_the_columns(terminal, logs
 
 @pytest.mark.parametrize("size", SIZES)
 def test_drilling_down_to_a_tool_call_and_back(terminal, logs, size):
-    terminal.start("watch", logs, size=size).shows("Waiting for you")
+    terminal.start("watch", logs, size=size).shows("Waiting for you", "└ Helper")
     # All at once, as a quick typist would: each key must find what the one before it left.
     terminal.press("Enter", "Down", "Enter", "Down", "Down", "Enter")
     terminal.shows("Arguments", "command: pytest -x tests/cart", "second line of the result")
@@ -49,7 +49,7 @@ def test_the_cursor_stays_on_its_task_while_rows_change(terminal, logs):
 
 
 def test_history_sort_and_filter(terminal, logs):
-    terminal.start("watch", logs).shows("Helper", without=["done     Ancient"])
+    terminal.start("watch", logs).shows("Helper", "✓ 3 logs", without=["done     Ancient"])
     terminal.press("H").shows("done     Ancient job")
     screen = terminal.press("H", "s").shows("by cost")
     assert screen.index("working  Lead") < screen.index("waiting  Fix the cart")
@@ -103,7 +103,7 @@ def test_the_log_follows_until_the_user_moves_up(terminal, logs):
 
 def test_unread_lines_patterns_cards_and_rules_can_be_looked_at(terminal, logs):
     append(logs / "s1.jsonl", '{"type": "user", \x1b[31m torn\n')
-    terminal.start("watch", logs, size=(160, 60)).shows("1 unread")
+    terminal.start("watch", logs, size=(160, 60)).shows("1 unread", "└ Helper", "Waiting for you")
     terminal.press("u").shows("Unread lines: 1", "torn")
     terminal.press("Enter").shows("1b 5b 33 31", r"\x1b")
     terminal.press("Escape").shows("Unread lines")
