@@ -114,6 +114,19 @@ class Span(Struct, array_like=True, omit_defaults=True, gc=False):
     paths: tuple[str, ...] | None = None
     writes: tuple[str, ...] | None = None
     vm: dict[str, int | bool | None] | None = None
+    # A call beside the conversation, which says nothing of the context's size.
+    aside: bool | None = None
+    # What besides its model and tokens decides a call's price, such as a service tier.
+    variant: str | None = None
+    # The client's own price for it, which counts only where no table knows the model.
+    client_cost_usd: float | None = None
+    # The client logs its figures rounded.
+    estimated: bool | None = None
+    branch: str | None = None
+    # All the tools that a model call has asked for so far, a name for each call.
+    asked: tuple[str, ...] | None = None
+    # The seconds after which the client ends a tool call.
+    timeout: float | None = None
     # At depth "text" only, for sinks; never stored.
     input: Any = None
     output: Any = None
@@ -172,6 +185,18 @@ class TaskUpdate(Struct, array_like=True, gc=False):
     presence: Presence | None = None
     # A plain log: its silence is no stall.
     passive: bool | None = None
+    # The client's name, where the log's format does not tell it.
+    client: str | None = None
+    # The client's own id for the conversation, where it is not `id`.
+    session: str | None = None
+    # Where it runs, if that is not the `project` itself.
+    folder: str | None = None
+    branch: str | None = None
+    # An agent that the client runs for its own ends, such as suggesting a prompt.
+    housekeeping: bool | None = None
+    # The start of the user's latest prompt, and the end of the latest reply.
+    last_prompt: str | None = None
+    last_reply: str | None = None
 
     def saw(self, at: float | None) -> None:
         """The agent's own log has a record at this time. A task appears only once it has been seen."""
@@ -239,6 +264,18 @@ class RunningTotal(Struct, array_like=True, gc=False):
     stand_in: str
 
 
+class Quota(Struct, array_like=True, frozen=True, gc=False):
+    """A client's own reading of one window of its plan."""
+
+    client: str
+    # Tells apart limits that have windows of one length.
+    limit: str
+    window_minutes: int | None
+    used_percent: float
+    resets_at: float | None
+    observed_at: float
+
+
 class Unread(Struct, array_like=True, gc=False):
     key: int
     place: Place
@@ -272,6 +309,12 @@ class Entry(Struct, array_like=True, omit_defaults=True, gc=False):
     stand_in: int = 0
     adrift: int = 0
     revised: int = 0
+    variant: str = ""
+    client_cost: float = -1.0
+    estimated: int = 0
+    branch: str = ""
+    # A tool call's name; or those that a model call asked for, a line each.
+    tool: str = ""
 
 
 class Batch(Struct, array_like=True):
@@ -289,6 +332,7 @@ class Batch(Struct, array_like=True):
     dispatches: list[Dispatch] = field(default_factory=list)
     bills: list[Bill] = field(default_factory=list)
     running_totals: list[RunningTotal] = field(default_factory=list)
+    quotas: list[Quota] = field(default_factory=list)
     # Reasons why the ledger may be short.
     caveats: list[str] = field(default_factory=list)
     unread: list[Unread] = field(default_factory=list)
@@ -312,11 +356,14 @@ def entry_of(span: Span) -> Entry | None:
     count, end = 1 if span.count is None else span.count, span.end
     # A model call is dated by its reply and a tool call by its start, so a result alone has no date.
     at = end or span.start if billed or kind == "model" else span.start or (kind and end)
-    entry = Entry(key_of(span.id), key_of(span.task), at or 0.0, model=span.model or "")
+    entry = Entry(key_of(span.id), key_of(span.task), at or 0.0, model=span.model or "", branch=span.branch or "")
     if billed or kind == "model":
-        entry.calls = count
+        entry.calls, entry.variant, entry.estimated = count, span.variant or "", 1 if span.estimated else 0
+        entry.tool = "\n".join(span.asked or ())
+        if span.client_cost_usd is not None:
+            entry.client_cost = float(round(span.client_cost_usd * PICO))
     if kind == "tool":
-        entry.tools = count
+        entry.tools, entry.tool = count, span.name or ""
     if billed or end is not None or span.status:
         entry.closed, entry.failed = 1, 1 if span.failed else 0
     if usage is not None:

@@ -5,19 +5,20 @@ from collections import Counter
 from collections.abc import Callable
 
 from agenteye.engine.bounded import Recent
+from agenteye.engine.changes import ChangeSet, Listener
 from agenteye.engine.config import Config
 from agenteye.engine.ingest.delivery import Delivery
 from agenteye.engine.ledger.ledger import ALWAYS, Ledger, Window
 from agenteye.engine.ledger.prices import Prices
 from agenteye.engine.ledger.reconcile import Reconciler
 from agenteye.engine.ledger.totals import Totals
+from agenteye.engine.live.status import Status, status_of
 from agenteye.engine.model import Batch, Depth, Note, Span, entry_of, key_of
-from agenteye.engine.news import Listener, News
-from agenteye.engine.records.previews import template_of
+from agenteye.engine.parsing.previews import template_of
+from agenteye.engine.readers import client_of
 from agenteye.engine.state.database import open_database, spare_the_disk
 from agenteye.engine.state.notes import Notes
 from agenteye.engine.state.spans import SpanChange, Spans
-from agenteye.engine.state.status import Status, status_of
 from agenteye.engine.state.tasks import Task, Tasks
 from agenteye.engine.state.unread import UnreadLines
 
@@ -25,7 +26,6 @@ MAX_CAVEATS = 50
 # Unfinished tasks whose status is looked at again as time passes.
 MAX_TICKING = 2000
 _BATCHES_BETWEEN_DISK_CHECKS = 200
-_CLAUDE_WINDOW = 200_000
 
 
 class Engine:
@@ -82,9 +82,9 @@ class Engine:
             if batch.dispatches or any(update.prompt_key for update in batch.tasks):
                 tasks += self.tasks.pair_by_prompt(batch.dispatches, tasks)
             notes = batch.notes + [_failure(span) for old, span in spans if span.failed and not (old and old.failed)]
-            news = News(origin, batch, spans, self.notes.record(notes) if notes else [], changes, tasks, withdrawn)
+            news = ChangeSet(origin, batch, spans, self.notes.record(notes) if notes else [], changes, tasks, withdrawn)
             for listener in self.listeners:
-                listener.on_news(news)
+                listener.on_changes(news)
             for task in tasks:
                 self._follow_status(task, now, origin.live)
         self.tasks.shelf.trim()
@@ -123,8 +123,8 @@ class Engine:
         """Known only if the log or the price table says it and the task has not already gone past it."""
         window = task.context_window or self.prices.context_window(task.model)
         size = task.context or 0
-        # Claude Code may hold a model to its smaller window, and does not log which it chose.
-        doubtful = task.format == "claude" and not task.context_window and size <= _CLAUDE_WINDOW < (window or 0)
+        smaller = client_of(task.format).smaller_window
+        doubtful = smaller and not task.context_window and size <= smaller < (window or 0)
         return window if window and size <= window and not doubtful else None
 
     def _announce(self, task: Task, now: float, live: bool) -> Status | None:

@@ -6,9 +6,9 @@ from itertools import chain
 
 import pytest
 
+from agenteye.engine.changes import Listener
 from agenteye.engine.config import Alerts, Budget, Config
 from agenteye.engine.ingest import follower
-from agenteye.engine.news import Listener
 from tests.support import T0, append, event, report_of, run_cli, session_on, span
 
 LATER = T0 + 100_000

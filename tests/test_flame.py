@@ -13,12 +13,12 @@ import pytest
 from PIL import Image, ImageColor
 from rich.cells import cell_len
 
-from agenteye.engine.flame import png
-from agenteye.engine.flame.export import FORMATS, export
-from agenteye.engine.flame.look import PALETTE
-from agenteye.engine.flame.text import as_text
 from agenteye.engine.profile import chart as charts
 from agenteye.engine.profile.chart import chart_of, merged_chart
+from agenteye.engine.profile.flame import png
+from agenteye.engine.profile.flame.export import FORMATS, export
+from agenteye.engine.profile.flame.look import PALETTE
+from agenteye.engine.profile.flame.text import as_text
 from agenteye.engine.profile.layout import lay_out
 from agenteye.engine.profile.tree import WIDTHS
 from tests.runs import diagnosis_at, model, random_spans, root, run_of, tool, write_log

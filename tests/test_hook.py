@@ -1,4 +1,4 @@
-"""`--on-alert`, and the pager that decides when it fires."""
+"""`--on-alert`, and the throttle that decides when it fires."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from agenteye.engine.alerts.alert import Alert, Evidence
 from agenteye.engine.config import Budget, Config, Hooks, Sinks
 from agenteye.engine.errors import AgenteyeError
 from agenteye.engine.outputs import hook
-from agenteye.engine.outputs.pager import Pager
+from agenteye.engine.outputs.throttle import AlertThrottle
 from tests.outputs_support import alerts_of, monitored, outputs_for
 from tests.support import AGENTEYE, append, event, run_cli, span, wait_for
 
@@ -30,8 +30,8 @@ class TestPager:
 
     @pytest.fixture
     def fires(self):
-        pager = Pager(Hooks(), lambda: self.now)
-        return lambda each, live=True: pager.should_fire(each, live)
+        throttle = AlertThrottle(Hooks(), lambda: self.now)
+        return lambda each, live=True: throttle.should_fire(each, live)
 
     def test_once_when_it_reaches_the_severity(self, fires):
         assert [fires(alert(1, severity=severity)) for severity in (0.69, 0.7, 0.9)] == [False, True, False]
@@ -64,9 +64,9 @@ class TestPager:
         assert fires(alert(5, task="root", at=900, ended_task=True))
 
     def test_over_budget_is_news_after_near_it(self):
-        pager = Pager(Hooks(severity=0.5), lambda: 0)
+        throttle = AlertThrottle(Hooks(severity=0.5), lambda: 0)
         stages = (alert(1, "budget", severity=severity) for severity in (0.5, 0.5, 0.9, 0.9))
-        assert [pager.should_fire(each, True) for each in stages] == [True, False, True, False]
+        assert [throttle.should_fire(each, True) for each in stages] == [True, False, True, False]
 
 
 @pytest.fixture

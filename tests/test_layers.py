@@ -1,24 +1,29 @@
 """Imports point one way, and what should be light stays light."""
 
 import ast
+import importlib
+import io
+import re
 import subprocess
 import sys
+import tokenize
 
 import pytest
 
+from agenteye.engine.readers import all_clients, all_readers, client_of
 from tests.support import ROOT, append, span
 
 # A part may import only the parts in its own tuple and in those after it.
 LAYERS = (
     ("cli",),
     ("tui", "sdk"),
-    ("engine.views", "engine.outputs", "engine.flame", "engine.diagnosis", "engine.demo"),
+    ("engine.views", "engine.outputs", "engine.diagnosis", "engine.demo"),
     ("engine.monitor",),
     ("engine.session", "engine.profile"),
-    ("engine.alerts", "engine.pipeline", "engine.news", "engine.state", "engine.ledger"),
+    ("engine.alerts", "engine.pipeline", "engine.changes", "engine.state", "engine.live", "engine.ledger"),
     ("engine.ingest",),
     ("engine.readers", "engine.sources"),
-    ("engine.records", "engine.sinks"),
+    ("engine.parsing", "engine.sinks"),
 )
 
 
@@ -60,3 +65,24 @@ def test_headless_use_loads_no_heavy_library(tmp_path, code, unwanted):
     loaded = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, text=True, check=True).stderr
     assert "agenteye" in loaded.split()
     assert not unwanted & set(loaded.split())
+
+
+def test_engine_logic_names_no_client():
+    """The demo plays particular clients, and a model's name is not its client's."""
+    names = "|".join(client.name for client in all_clients() if client.name)
+    mention = re.compile(rf"(?i)(?<![a-z])(?:{names})(?![a-z])")
+    exempt = ("engine/readers/", "engine/demo/", "engine/ledger/price")
+    found = [
+        f"{path.relative_to(ROOT)}:{token.start[0]}"
+        for path in (ROOT / "engine").rglob("*.py")
+        if not path.relative_to(ROOT).as_posix().startswith(exempt)
+        for token in tokenize.generate_tokens(io.StringIO(path.read_text()).readline)
+        if mention.search(token.string)
+    ]
+    assert found == []
+
+
+def test_every_reader_belongs_to_the_client_of_its_folder():
+    for reader in all_readers():
+        folder = importlib.import_module(".".join(reader.__module__.split(".")[:4]))
+        assert client_of(reader.name) is folder.CLIENT, reader

@@ -3,7 +3,7 @@
 import pytest
 
 from agenteye.engine.alerts.causes import cause_of, next_step
-from agenteye.engine.records.previews import error_line, outcome_sample, same_outcome, template_of
+from agenteye.engine.parsing.previews import error_line, outcome_sample, same_outcome, template_of
 from tests.support import append, event, report_of, span
 
 CAUSES = {

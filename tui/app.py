@@ -16,11 +16,11 @@ from textual.filter import LineFilter, NoColor
 from textual.screen import Screen
 
 from agenteye.engine.alerts.alert import Alert
+from agenteye.engine.changes import Listener
 from agenteye.engine.errors import AgenteyeError
 from agenteye.engine.glyphs import asciified
 from agenteye.engine.monitor import Monitor
-from agenteye.engine.news import Listener
-from agenteye.engine.outputs.pager import Pager
+from agenteye.engine.outputs.throttle import AlertThrottle
 from agenteye.engine.views.snapshot import Projector, Snapshot
 from agenteye.tui.keys import ACTIONS, Scope, help_page, keys_of, pressed_for
 from agenteye.tui.screens.main import MainScreen
@@ -40,10 +40,10 @@ class _Ascii(LineFilter):
 
 class _Alarm(Listener):
     def __init__(self, monitor: Monitor, ring: Callable[[str], None]) -> None:
-        self._pager, self._ring = Pager(monitor.session.config.hooks, monitor.engine.clock), ring
+        self._throttle, self._ring = AlertThrottle(monitor.session.config.hooks, monitor.engine.clock), ring
 
     def on_alert(self, alert: Alert, live: bool) -> None:
-        if self._pager.should_fire(alert, live):
+        if self._throttle.should_fire(alert, live):
             self._ring(f"agenteye {alert.kind}: {alert.message}"[:200])
 
 

@@ -281,7 +281,7 @@ class Inspector:
 
     def export(self, identity: str, name: str, width: Width) -> None:
         async def write(form: str) -> None:
-            from agenteye.engine.flame.export import export
+            from agenteye.engine.profile.flame.export import export
 
             if run := await self._run(identity):
                 try:

@@ -7,8 +7,8 @@ from agenteye.engine.alerts.alert import AlertBook, Evidence
 from agenteye.engine.alerts.causes import cause_of
 from agenteye.engine.alerts.rule import MAX_TRACKED, Rule
 from agenteye.engine.bounded import Recent
+from agenteye.engine.changes import ChangeSet
 from agenteye.engine.model import Span
-from agenteye.engine.news import News
 from agenteye.engine.pipeline import Engine
 
 MIN_ERRORS = 5
@@ -46,7 +46,7 @@ class AnomalyRule(Rule):
         super().__init__(engine, book)
         self._tasks: Recent[str, _Rate] = Recent(MAX_TRACKED)
 
-    def review(self, news: News, finished: list[Span]) -> None:
+    def review(self, news: ChangeSet, finished: list[Span]) -> None:
         outcomes = [
             (
                 span.end or 0,

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from agenteye.engine import units
 from agenteye.engine.alerts.alert import NEVER, AlertBook, Evidence
 from agenteye.engine.alerts.rule import MAX_TRACKED, Rule
+from agenteye.engine.changes import ChangeSet
 from agenteye.engine.ledger.totals import Totals
 from agenteye.engine.model import PICO, Span, key_of
-from agenteye.engine.news import News
 from agenteye.engine.pipeline import Engine
 from agenteye.engine.timestamps import day_of, parse_bound
 
@@ -37,7 +37,7 @@ class BudgetRule(Rule):
         self._touched_days: defaultdict[str, _Spending] = defaultdict(_Spending)
         self._touched_tasks: defaultdict[int, _Spending] = defaultdict(_Spending)
 
-    def review(self, news: News, finished: list[Span]) -> None:
+    def review(self, news: ChangeSet, finished: list[Span]) -> None:
         if self._budget.total is None and self._budget.task is None and self._budget.day is None:
             return
         for change in news.ledger:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from agenteye.engine.alerts.alert import AlertBook, Evidence
 from agenteye.engine.alerts.globs import overlap
 from agenteye.engine.alerts.rule import Rule
+from agenteye.engine.changes import ChangeSet
 from agenteye.engine.model import Span, key_of
-from agenteye.engine.news import News
 from agenteye.engine.pipeline import Engine
 from agenteye.engine.state.database import insert_rows
 from agenteye.engine.state.tasks import Task
@@ -53,7 +53,7 @@ class ConflictRule(Rule):
         self._judged = {"claims": 0, "edits": 0}
         self._pending = False
 
-    def review(self, news: News, finished: list[Span]) -> None:
+    def review(self, news: ChangeSet, finished: list[Span]) -> None:
         live = int(news.origin.live)
         claims = [
             (task.id, "", task.first_at, "\n".join(task.paths), live) for task in news.tasks if task.paths and task.seen

@@ -4,8 +4,8 @@ from agenteye.engine import units
 from agenteye.engine.alerts.alert import AlertBook, Evidence
 from agenteye.engine.alerts.rule import MAX_TRACKED, Rule
 from agenteye.engine.bounded import Recent
+from agenteye.engine.changes import ChangeSet
 from agenteye.engine.model import Span
-from agenteye.engine.news import News
 from agenteye.engine.pipeline import Engine
 from agenteye.engine.state.tasks import prompt_size
 
@@ -21,7 +21,7 @@ class ContextRule(Rule):
         # Tasks that have gone past a window of this size, which therefore is not theirs.
         self._disproved: Recent[tuple[str, int], None] = Recent(MAX_TRACKED)
 
-    def review(self, news: News, finished: list[Span]) -> None:
+    def review(self, news: ChangeSet, finished: list[Span]) -> None:
         task = None
         for span in finished:
             if not (span.usage and (size := prompt_size(span))):

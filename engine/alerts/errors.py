@@ -6,8 +6,8 @@ from agenteye.engine.alerts.alert import Alert, AlertBook, Evidence
 from agenteye.engine.alerts.causes import Cause, cause_of
 from agenteye.engine.alerts.rule import MAX_TRACKED, Rule
 from agenteye.engine.bounded import Recent
+from agenteye.engine.changes import ChangeSet
 from agenteye.engine.model import Note, Span
-from agenteye.engine.news import News
 from agenteye.engine.pipeline import Engine
 
 FATAL, TASK_FAILED, BURST, SEVERAL, SINGLE = 0.9, 0.8, 0.7, 0.6, 0.3
@@ -28,7 +28,7 @@ class ErrorsRule(Rule):
         self._latest: Recent[str | None, int] = Recent(MAX_TRACKED)
         self._ended_at: Recent[str, float] = Recent(5 * MAX_TRACKED)
 
-    def review(self, news: News, finished: list[Span]) -> None:
+    def review(self, news: ChangeSet, finished: list[Span]) -> None:
         errors = [note for note in news.notes if note.level in ("error", "fatal") and note.template is not None]
         calls = {span.id: span for span in finished if span.failed and span.kind == "tool"} if errors else {}
         touched: dict[int, Alert] = {}
@@ -99,7 +99,7 @@ class ErrorsRule(Rule):
         return cause is None and apart <= _AT_ONCE_SECONDS
 
 
-def _endings(news: News) -> list[_Ending]:
+def _endings(news: ChangeSet) -> list[_Ending]:
     """A task's state shows only how the batch left it; a failed turn shows an ending that it was resumed from."""
     failed = [task for task in news.tasks if task.state == "failed" and not task.passive]
     return [_Ending(task.id, task.state_at or task.last_at or 0, task.detail) for task in failed] + [

@@ -9,8 +9,8 @@ from agenteye.engine.alerts.alert import AlertBook, Evidence
 from agenteye.engine.alerts.causes import cause_of
 from agenteye.engine.alerts.rule import MAX_TRACKED, Rule
 from agenteye.engine.bounded import Recent
+from agenteye.engine.changes import ChangeSet
 from agenteye.engine.model import Span
-from agenteye.engine.news import News
 from agenteye.engine.pipeline import Engine
 
 FAILING, SUCCEEDING, POLLING = 0.8, 0.7, 0.4
@@ -48,7 +48,7 @@ class LoopRule(Rule):
         super().__init__(engine, book)
         self._tasks: Recent[str, _Streaks] = Recent(MAX_TRACKED // 2)
 
-    def review(self, news: News, finished: list[Span]) -> None:
+    def review(self, news: ChangeSet, finished: list[Span]) -> None:
         for span in finished:
             if span.kind == "tool":
                 self._follow(span, news.origin.live)

@@ -8,11 +8,11 @@ from agenteye.engine.alerts.alert import Alert, AlertBook, Evidence
 from agenteye.engine.alerts.loop import is_waiting
 from agenteye.engine.alerts.rule import MAX_TRACKED, Rule
 from agenteye.engine.bounded import Recent
+from agenteye.engine.changes import ChangeSet
+from agenteye.engine.live.status import Status
 from agenteye.engine.model import Span, key_of
-from agenteye.engine.news import News
 from agenteye.engine.pipeline import Engine
 from agenteye.engine.state.spans import decode_span
-from agenteye.engine.state.status import Status
 from agenteye.engine.state.tasks import Task
 
 # `MILD` is for a silence that has a harmless reading, or that is over.
@@ -97,7 +97,7 @@ class StallRule(Rule):
         closed_long_ago = call is None and now > task.active_at + self._timing.abandoned_hours * 3600
         return MILD if closed_long_ago else SILENT
 
-    def review(self, news: News, finished: list[Span]) -> None:
+    def review(self, news: ChangeSet, finished: list[Span]) -> None:
         """Finds the stalls that are already over, which a monitor running at the time would have raised."""
         shortest = min(self._timing.stall_seconds, self._timing.blocked_seconds)
         for span in finished:

@@ -8,9 +8,9 @@ from agenteye.engine.alerts.context import ContextRule
 from agenteye.engine.alerts.errors import ErrorsRule
 from agenteye.engine.alerts.loop import LoopRule
 from agenteye.engine.alerts.stall import StallRule
-from agenteye.engine.news import Listener, News
+from agenteye.engine.changes import ChangeSet, Listener
+from agenteye.engine.live.status import Status
 from agenteye.engine.pipeline import Engine
-from agenteye.engine.state.status import Status
 from agenteye.engine.state.tasks import Task
 
 RULES = (LoopRule, ErrorsRule, AnomalyRule, StallRule, ContextRule, BudgetRule, ConflictRule)
@@ -22,7 +22,7 @@ class Watchdog(Listener):
         self._rules = [rule(engine, self.book) for rule in RULES]
         engine.listeners.append(self)
 
-    def on_news(self, news: News) -> None:
+    def on_changes(self, news: ChangeSet) -> None:
         if news.withdrawn:
             self.book.retract(news.withdrawn)
         finished = [

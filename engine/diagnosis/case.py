@@ -7,7 +7,8 @@ from agenteye.engine.ingest.payloads import Payload, Payloads
 from agenteye.engine.ledger.prices import Prices
 from agenteye.engine.model import PICO
 from agenteye.engine.profile.tree import Node, Run, Width, own_cost
-from agenteye.engine.profile.widths import TRACE_FORMATS, amount, is_timed, usable_width
+from agenteye.engine.profile.widths import amount, is_timed, usable_width
+from agenteye.engine.readers import client_of
 from agenteye.engine.state.tasks import prompt_size
 
 # Spans that overlap by less than this are in sequence: clocks are read a moment apart.
@@ -30,7 +31,7 @@ class Case:
 
     def is_chat(self, parent: Node) -> bool:
         """Whether its children are a client's loop: a reply, the tools that it asked for, the next reply."""
-        return parent.span.kind == "turn" or self.run.task.format not in TRACE_FORMATS
+        return parent.span.kind == "turn" or not client_of(self.run.task.format).traced
 
     @cached_property
     def quick_reply_seconds(self) -> float:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from agenteye.engine.diagnosis.words import leaves
 from agenteye.engine.model import Span
-from agenteye.engine.records.previews import summary_of
+from agenteye.engine.parsing.previews import summary_of
 
 EVERYTHING = "**"
 _NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")

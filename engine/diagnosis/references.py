@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from agenteye.engine.diagnosis.words import MAX_CHARS, text_in, words_in
 from agenteye.engine.ingest.payloads import Payload
-from agenteye.engine.records.previews import text_of, unwrapped
+from agenteye.engine.parsing.previews import text_of, unwrapped
 
 # Text is compared in at most this many stretches of lines.
 MAX_STRETCHES = 100

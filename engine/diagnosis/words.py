@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from agenteye.engine.records.previews import unwrapped
+from agenteye.engine.parsing.previews import unwrapped
 
 # Of a longer text only the start is compared.
 MAX_CHARS = 1_000_000

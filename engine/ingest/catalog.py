@@ -34,7 +34,7 @@ class Catalog:
         self._by_identity: dict[str, LogFile] = {}
         # Only for files that are not in the log of their own path.
         self._adopted: dict[LogFile, Log] = {}
-        self._homes: set[str] = set()
+        self._homes: names.Homes = {}
         self._gaps: Recent[str, str] = Recent(MAX_GAPS)
 
     def log_of(self, file: LogFile) -> Log | None:
@@ -109,7 +109,7 @@ class Catalog:
         removed = [(file, self._remove(file)) for file in gone]
         for info in new:
             if len(self._homes) < _MAX_HOMES and (home := names.client_home(info.path)):
-                self._homes.add(home)
+                self._homes.setdefault(*home)
         room = max(MAX_FILES - len(self._by_identity), 0)
         changed += [(self._add(info), None) for info in new[:room]]
         if len(new) > room:

@@ -8,9 +8,9 @@ from agenteye.engine.errors import reason_of
 from agenteye.engine.ingest.log import Log, LogFile, Reading
 from agenteye.engine.ingest.parser import LogParser
 from agenteye.engine.model import Batch, Place
-from agenteye.engine.records.collector import Collector
-from agenteye.engine.records.decoding import Decoder, Undecodable
-from agenteye.engine.records.framing import Framer, Record
+from agenteye.engine.parsing.collector import Collector
+from agenteye.engine.parsing.decoding import Decoder, Undecodable
+from agenteye.engine.parsing.framing import Framer, Record
 from agenteye.engine.redact import Redactor
 from agenteye.engine.sources.source import FileGone, Source
 

@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 
 from agenteye.engine.model import Place
+from agenteye.engine.parsing.collector import Collector
+from agenteye.engine.parsing.framing import Record, Refused
+from agenteye.engine.parsing.plain import PlainLog
+from agenteye.engine.parsing.reader import Foreign, Reader
+from agenteye.engine.parsing.repair import loads, mended, salvage
 from agenteye.engine.readers import all_readers
-from agenteye.engine.records.collector import Collector
-from agenteye.engine.records.framing import Record, Refused
-from agenteye.engine.records.plain import PlainLog
-from agenteye.engine.records.reader import Foreign, Reader
-from agenteye.engine.records.repair import loads, mended, salvage
 from agenteye.engine.redact import without_styles
 from agenteye.engine.sources.names import Trust
 

@@ -10,10 +10,10 @@ from agenteye.engine.ingest.log import LogFile
 from agenteye.engine.ingest.parser import LogParser
 from agenteye.engine.ingest.tailer import Tailer
 from agenteye.engine.model import Place, Span, local_id
+from agenteye.engine.parsing import previews
+from agenteye.engine.parsing.collector import Collector, Held
+from agenteye.engine.parsing.decoding import Decoder, Undecodable
 from agenteye.engine.readers import all_readers
-from agenteye.engine.records import previews
-from agenteye.engine.records.collector import Collector, Held
-from agenteye.engine.records.decoding import Decoder, Undecodable
 from agenteye.engine.redact import Redactor
 from agenteye.engine.sources.source import Source, SourceDown
 

@@ -140,7 +140,9 @@ class Ledger:
         mine, theirs = astuple(old)[_COUNTS], astuple(new)[_COUNTS]
         counts = mine if mine == theirs else tuple(map(max, mine, theirs))
         rest = (-1.0, old.model or new.model, old.stand_in or new.stand_in, owner.adrift, owner.revised)
-        return self._priced(Entry(old.key, owner.task, at, *counts + rest))
+        more = (old.variant or new.variant, max(old.client_cost, new.client_cost), old.estimated or new.estimated)
+        names = (owner.branch or old.branch or new.branch, max(old.tool, new.tool, key=len))
+        return self._priced(Entry(old.key, owner.task, at, *counts + rest + more + names))
 
     def by_model_and_slot(self) -> Iterator[tuple[str, float, Totals]]:
         """Sums fine enough to give the totals by model and by day. The slot is given by its start."""

@@ -7,12 +7,12 @@ import msgspec
 from msgspec.structs import replace
 
 from agenteye.engine.bounded import Recent
+from agenteye.engine.changes import ChangeSet
 from agenteye.engine.ledger.ledger import usd_of
 from agenteye.engine.model import PICO, Entry, Note, Span, Usage, key_of
-from agenteye.engine.news import News
 from agenteye.engine.pipeline import Engine
-from agenteye.engine.readers.native import VERSION
-from agenteye.engine.records.recorded import SPAN_FIELDS, TASK_SPAN, Recorded, TaskFacts
+from agenteye.engine.readers.native.events import VERSION
+from agenteye.engine.readers.native.recorded import SPAN_FIELDS, TASK_SPAN, Recorded, TaskFacts
 from agenteye.engine.sinks.sink import Event
 from agenteye.engine.state.tasks import Task
 
@@ -41,7 +41,7 @@ class Translator:
         self._runs: dict[str, str] = {}
         self._agents: dict[str, str] = {}
 
-    def events(self, news: News) -> Iterator[Event]:
+    def events(self, news: ChangeSet) -> Iterator[Event]:
         """An agent starts before its calls and ends after them."""
         self._runs, self._agents = {}, {}
         tasks = [task for task in {task.id: task for task in news.tasks}.values() if task.id]
@@ -80,7 +80,7 @@ class Translator:
         self._written.put(subject, content)
         return is_new
 
-    def _bookkeeping(self, news: News) -> Iterator[Event]:
+    def _bookkeeping(self, news: ChangeSet) -> Iterator[Event]:
         batch = news.batch
         reasons = tuple(filter(self._is_new, [*batch.caveats, *([UNREAD] if batch.unread else [])]))
         groups = tuple(filter(self._is_new, batch.superseded))
@@ -93,7 +93,7 @@ class Translator:
             recorded = Recorded(bill.task, client_total_usd=bill.cost_usd, lineage=bill.lineage)
             yield self._event("audit", bill.at, bill.task, recorded)
 
-    def _opened(self, task: Task, own_span: str | None, news: News) -> Iterator[Event]:
+    def _opened(self, task: Task, own_span: str | None, news: ChangeSet) -> Iterator[Event]:
         facts = TaskFacts(*_task_facts(task))
         facts.spawned_by = task.spawned_by or task.prompted_by
         if task.state not in ("failed", "blocked"):
@@ -120,7 +120,7 @@ class Translator:
                 status, error = ("error", task.detail) if task.state == "failed" else ("ok", None)
                 yield self._event("end", at, task.id, Recorded(task.id), id=span, status=status, error=error)
 
-    def _spans(self, news: News) -> Iterator[Event]:
+    def _spans(self, news: ChangeSet) -> Iterator[Event]:
         """The ledger has the last word on a call's figures and owner, so that no total can differ."""
         changes = {key_of(span.id): (old, span) for old, span in news.spans}
         booked = {new.key: (old, new) for old, new in news.ledger if new}
@@ -146,7 +146,7 @@ class Translator:
             count=span.count if span.count is None else max(entry.calls, entry.tools),
         )
 
-    def _span(self, old: Span | None, span: Span, entry: Entry | None, news: News) -> Iterator[Event]:
+    def _span(self, old: Span | None, span: Span, entry: Entry | None, news: ChangeSet) -> Iterator[Event]:
         if old and all(part(old) == part(span) for part in (_closing, _opening, _span_fields)):
             return
         moved = old is not None and old.task != span.task and not (old.adrift and not span.adrift)
@@ -198,7 +198,7 @@ class Translator:
                 vm=span.vm,
             )
 
-    def _notes(self, news: News) -> Iterator[Event]:
+    def _notes(self, news: ChangeSet) -> Iterator[Event]:
         """A failed call's note is left out, since a reader makes it again. A line may have grown a stack trace."""
         grown = [note for note in news.batch.notes if news.origin.live and "\n" in note.text]
         for note in {note.key: note for note in (*news.notes, *grown)}.values():
@@ -206,7 +206,7 @@ class Translator:
             if not note.is_failure_of_span and (not may_repeat or self._is_new(("note", note.key), len(note.text))):
                 yield self._note(note, news)
 
-    def _note(self, note: Note, news: News) -> Event:
+    def _note(self, note: Note, news: ChangeSet) -> Event:
         recorded = Recorded(note.task, key=f"{note.key:x}", undated=note.at is None, source=note.source)
         recorded.patternless = note.template is None
         fields: dict[str, object] = {"id": note.span or (note.task and self._agent(note.task))}

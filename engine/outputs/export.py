@@ -17,7 +17,7 @@ from agenteye.engine.errors import AgenteyeError
 from agenteye.engine.outputs.feed import MonitorSink
 from agenteye.engine.outputs.otlp_client import OtlpClient
 from agenteye.engine.outputs.otlp_spans import Draft, attributes, draft_of_line, span_of
-from agenteye.engine.records.recorded import TASK_SPAN
+from agenteye.engine.readers.native.recorded import TASK_SPAN
 from agenteye.engine.redact import Redactor
 from agenteye.engine.sinks.sink import Event
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 import msgspec
 
+from agenteye.engine.changes import ChangeSet
 from agenteye.engine.errors import reason_of
 from agenteye.engine.monitor import Monitor
-from agenteye.engine.news import News
 from agenteye.engine.outputs.events import OPTIONAL, Translator
 from agenteye.engine.outputs.output import Output
 from agenteye.engine.sinks.channel import Channel, close_all
@@ -108,7 +108,7 @@ class Feeds(Output):
         super().attach(monitor)
         self._translator = Translator(monitor.engine)
 
-    def on_news(self, news: News) -> None:
+    def on_changes(self, news: ChangeSet) -> None:
         for feed in self.feeds:
             feed.selection.rate = self.monitor.sample / 100
         for event in self._translator.events(news):

@@ -21,7 +21,7 @@ from agenteye.engine.config import Config
 from agenteye.engine.errors import AgenteyeError, UsageError, reason_of
 from agenteye.engine.monitor import Monitor
 from agenteye.engine.outputs.output import Output
-from agenteye.engine.outputs.pager import Pager
+from agenteye.engine.outputs.throttle import AlertThrottle
 from agenteye.engine.redact import Redactor
 from agenteye.engine.units import plural
 
@@ -83,10 +83,10 @@ class Hook(Output):
 
     def attach(self, monitor: Monitor) -> None:
         super().attach(monitor)
-        self._pager = Pager(self._config.hooks, monitor.engine.clock)
+        self._throttle = AlertThrottle(self._config.hooks, monitor.engine.clock)
 
     def on_alert(self, alert: Alert, live: bool) -> None:
-        if not self._pager.should_fire(alert, live):
+        if not self._throttle.should_fire(alert, live):
             return
         message = msgspec.json.encode(self.book.as_json(alert)) + b"\n"
         with self._changed:

@@ -9,15 +9,15 @@ from prometheus_client import CollectorRegistry, start_http_server
 
 from agenteye.engine.addresses import format_address, parse_address
 from agenteye.engine.alerts.alert import Alert, AlertKind
+from agenteye.engine.changes import ChangeSet
 from agenteye.engine.errors import AgenteyeError, reason_of
 from agenteye.engine.ledger.ledger import Change
 from agenteye.engine.ledger.totals import Totals
+from agenteye.engine.live.status import Status
 from agenteye.engine.model import PICO
 from agenteye.engine.monitor import Monitor
-from agenteye.engine.news import News
 from agenteye.engine.outputs.figures import Family, Figures
 from agenteye.engine.outputs.output import Output
-from agenteye.engine.state.status import Status
 from agenteye.engine.state.tasks import Task
 
 # Further models share the label "other".
@@ -79,7 +79,7 @@ class Metrics(Output):
         self._engine = monitor.engine
         self._engine.database.execute("CREATE TABLE metered_tasks (key INTEGER PRIMARY KEY, state)")
 
-    def on_news(self, news: News) -> None:
+    def on_changes(self, news: ChangeSet) -> None:
         figures, window = self._figures, self._engine.ledger.window
         with figures.lock:
             self._count(news.ledger)

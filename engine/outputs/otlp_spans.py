@@ -8,7 +8,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 from xxhash import xxh3_64_digest, xxh3_128_digest
 
 from agenteye.engine.model import local_id
-from agenteye.engine.records.previews import text_of
+from agenteye.engine.parsing.previews import text_of
 from agenteye.engine.sinks.sink import Event
 
 MAX_TEXT_CHARS = 16_000

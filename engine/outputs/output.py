@@ -2,8 +2,8 @@
 
 from agenteye.engine.alerts.alert import Evidence
 from agenteye.engine.alerts.causes import cause_of
+from agenteye.engine.changes import Listener
 from agenteye.engine.monitor import Monitor
-from agenteye.engine.news import Listener
 
 
 class Output(Listener):

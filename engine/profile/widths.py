@@ -2,9 +2,8 @@
 
 from agenteye.engine import units
 from agenteye.engine.profile.tree import Run, Width
+from agenteye.engine.readers import client_of
 
-# In these a program measures its own spans, and may call a model in any way it likes. The rest are chats.
-TRACE_FORMATS = ("agenteye", "opentelemetry", "recording")
 # No model answers this quickly: such a call's times were stamped when the log was written, not when it ran.
 _INSTANT_SECONDS = 0.005
 _FEWEST_CALLS = 3
@@ -13,7 +12,7 @@ _FEWEST_CALLS = 3
 def is_timed(run: Run) -> bool:
     if run.root.seconds <= 0:
         return False
-    if run.task.format in TRACE_FORMATS:
+    if client_of(run.task.format).traced:
         return True
     calls = [node for node in run.root.walk() if node.span.kind in ("model", "tool") and not node.estimated]
     models = [node for node in calls if node.span.kind == "model"]

@@ -12,9 +12,9 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metrics
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
-from agenteye.engine.records.framing import over_a_limit
-from agenteye.engine.records.otel_wire import decode_log, decode_request, otlp_span, service_of
-from agenteye.engine.records.repair import mended
+from agenteye.engine.parsing.framing import over_a_limit
+from agenteye.engine.parsing.repair import mended
+from agenteye.engine.readers.otel.wire import decode_log, decode_request, otlp_span, service_of
 
 Signal = Literal["traces", "logs", "metrics"]
 JSON, PROTOBUF = "application/json", "application/x-protobuf"

@@ -23,6 +23,13 @@ _REPLACED = (
     "context_window",
     "paths",
     "passive",
+    "client",
+    "session",
+    "folder",
+    "branch",
+    "housekeeping",
+    "last_prompt",
+    "last_reply",
 )
 
 
@@ -83,7 +90,7 @@ class Task(TaskUpdate, array_like=True, gc=False):
 
 def prompt_size(span: Span) -> int | None:
     """How much of its agent's context a call shows to be in use. Sums and side calls show nothing."""
-    if span.usage is None or span.summed or span.compaction or span.name == "advisor":
+    if span.usage is None or span.summed or span.compaction or span.aside:
         return None
     return span.context or span.usage.prompt
 

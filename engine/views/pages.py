@@ -13,9 +13,9 @@ from agenteye.engine.alerts.causes import NO_RULE, next_step
 from agenteye.engine.ingest.payloads import Payload
 from agenteye.engine.ledger.prices import Prices
 from agenteye.engine.model import Span, local_id
+from agenteye.engine.parsing.previews import text_of, unwrapped
 from agenteye.engine.pipeline import Engine
 from agenteye.engine.profile.tree import Node, own_cost
-from agenteye.engine.records.previews import text_of, unwrapped
 from agenteye.engine.redact import Redactor, visible
 from agenteye.engine.state.tasks import Task
 from agenteye.engine.views.summaries import run_card

@@ -6,14 +6,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agenteye.engine.alerts.alert import Alert
+from agenteye.engine.changes import ChangeSet, Listener
 from agenteye.engine.ingest.delivery import Health
 from agenteye.engine.ledger.totals import Totals
+from agenteye.engine.live.eventlog import Event, EventLog
+from agenteye.engine.live.rate_window import Rates, RateWindow
+from agenteye.engine.live.status import Status
 from agenteye.engine.model import key_of
 from agenteye.engine.monitor import Monitor
-from agenteye.engine.news import Listener, News
-from agenteye.engine.state.eventlog import Event, EventLog
-from agenteye.engine.state.pulse import Pulse, Rates
-from agenteye.engine.state.status import Status
 from agenteye.engine.state.tasks import Task
 from agenteye.engine.views.task_rows import Sort, TaskTable, task_table
 
@@ -81,8 +81,8 @@ class Projector(Listener):
     def __init__(self, monitor: Monitor) -> None:
         self._monitor, self._engine = monitor, monitor.engine
         self._book = monitor.session.watchdog.book
-        self._log, self._pulse = EventLog(self._engine), Pulse(self._engine)
-        self._engine.listeners += [self._log, self._pulse, self]
+        self._log, self._rates = EventLog(self._engine), RateWindow(self._engine)
+        self._engine.listeners += [self._log, self._rates, self]
         self._events: tuple[object, list[Event]] = (None, [])
         self._gap: tuple[float, int, float | None] = (0.0, 0, None)  # when, after which batch, and the dollars
         # Something has happened since the last snapshot.
@@ -90,7 +90,7 @@ class Projector(Listener):
         # The processor time that the last one took.
         self.cost_seconds = 0.0
 
-    def on_news(self, news: News) -> None:
+    def on_changes(self, news: ChangeSet) -> None:
         self.changed = True
 
     def on_status(self, task: Task, status: Status, live: bool) -> None:
@@ -119,7 +119,7 @@ class Projector(Listener):
         return Snapshot(
             query,
             replace(engine.totals),
-            self._pulse.rates(),
+            self._rates.rates(),
             table,
             self._alerts(query, table, unresolved),
             self._events[1],

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from agenteye.engine.alerts.alert import AlertBook
 from agenteye.engine.ledger.totals import Totals
+from agenteye.engine.live.status import Status
 from agenteye.engine.pipeline import Engine
 from agenteye.engine.state.notes import Pattern
-from agenteye.engine.state.status import Status
 from agenteye.engine.state.tasks import Task
 from agenteye.engine.timestamps import iso
 

@@ -6,9 +6,9 @@ from typing import Literal
 from msgspec import Struct
 
 from agenteye.engine.ledger.totals import Totals
+from agenteye.engine.live.status import Status
 from agenteye.engine.model import State
 from agenteye.engine.pipeline import Engine
-from agenteye.engine.state.status import Status
 from agenteye.engine.state.tasks import Task
 from agenteye.engine.views.summaries import elapsed_seconds
 

@@ -5,10 +5,10 @@ import itertools
 from agenteye.engine.config import Config
 from agenteye.engine.ingest.delivery import Delivery, Origin
 from agenteye.engine.ingest.parser import LogParser
+from agenteye.engine.parsing.collector import Collector
+from agenteye.engine.parsing.framing import Framer
 from agenteye.engine.pipeline import Engine
 from agenteye.engine.profile.tree import load_run
-from agenteye.engine.records.collector import Collector
-from agenteye.engine.records.framing import Framer
 from agenteye.engine.redact import Redactor
 from agenteye.engine.timestamps import iso
 from tests.support import T0, report_of, session_on

@@ -10,9 +10,9 @@ import sys
 import pytest
 import zstandard
 
-from agenteye.engine.records import decoding, framing
-from agenteye.engine.records.framing import Framer
-from agenteye.engine.records.repair import loads
+from agenteye.engine.parsing import decoding, framing
+from agenteye.engine.parsing.framing import Framer
+from agenteye.engine.parsing.repair import loads
 from tests.readers.samples import WAYS
 from tests.support import AGENTEYE, append, live_totals, report_of, span, wait_for, watching
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from agenteye.engine.profile.tree import load_run
-from agenteye.engine.records import lineage
+from agenteye.engine.readers.native import lineage
 from tests.support import T0, append, event, report_of, run_cli, session_on, span
 
 

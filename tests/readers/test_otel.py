@@ -6,7 +6,7 @@ import random
 import pytest
 
 from agenteye.engine.profile.tree import load_run
-from agenteye.engine.records import otel_forest
+from agenteye.engine.readers.otel import forest as otel_forest
 from tests.support import FIXTURES, T0, append, report_of, session_on, shared_cases
 
 TRACE = "ab" * 16

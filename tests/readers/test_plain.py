@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from agenteye.engine.records.layouts import parse_fields, parse_line
+from agenteye.engine.parsing.layouts import parse_fields, parse_line
 from agenteye.engine.timestamps import parse_time
 from tests.support import FIXTURES, T0, append, report_of, session_on
 

@@ -81,7 +81,7 @@ def log(tmp_path):
 def transitions(path):
     heard = []
     with session_on(path) as session:
-        session.watchdog.on_news = lambda news: heard.extend(news.notes)
+        session.watchdog.on_changes = lambda news: heard.extend(news.notes)
         session.read_once()
     return [note.transition for note in heard if note.transition]
 

@@ -2,10 +2,11 @@
 
 import pytest
 
+from agenteye.engine.readers.vak import ENCRYPTED
 from agenteye.engine.sources.defaults import default_roots
-from agenteye.engine.sources.names import CREDENTIALS, ENCRYPTED, client_home, why_unopened
+from agenteye.engine.sources.names import CREDENTIALS, client_home, why_unopened
 
-HOMES = {"/h/.claude", "/h/.codex", "/h/.gemini"}
+HOMES = dict(client_home(f"/h/{name}/x") for name in (".claude", ".codex", ".gemini"))
 
 
 @pytest.mark.parametrize(
@@ -59,8 +60,8 @@ def test_logs_are_opened(path):
 
 
 def test_a_clients_home_is_known_under_any_name():
-    assert client_home("/copy/sessions/2026/03/20/rollout-1.jsonl") == "/copy"
-    assert client_home("/copy/tmp/shop/chats/session-1.jsonl") == "/copy"
+    assert client_home("/copy/sessions/2026/03/20/rollout-1.jsonl")[0] == "/copy"
+    assert client_home("/copy/tmp/shop/chats/session-1.jsonl")[0] == "/copy"
     assert client_home("/var/log/app.log") is None
 
 

@@ -7,9 +7,9 @@ from random import Random
 
 import pytest
 
+from agenteye.engine.changes import Listener
 from agenteye.engine.ingest import survey
 from agenteye.engine.monitor import Monitor
-from agenteye.engine.news import Listener
 from agenteye.engine.sources.ssh import link, remote, source
 from agenteye.engine.views.audit import audit_of
 from tests.ingest.writers import call, rotate, scribblers
@@ -26,7 +26,7 @@ class Witness(Listener):
     def __init__(self):
         self.spans, self.statuses, self.alerts = {}, [], []
 
-    def on_news(self, news):
+    def on_changes(self, news):
         self.spans.update((new.name, new) for _, new in news.spans)
 
     def on_status(self, task, status, live):
@@ -64,7 +64,7 @@ def test_twenty_cuts_during_split_writes_and_rotation_lose_and_repeat_nothing(ei
     class Lines(Listener):
         count = 0
 
-        def on_news(self, news):
+        def on_changes(self, news):
             self.count += sum("no id" in note.text for note in news.notes)
 
     counted = Lines()

@@ -1,7 +1,7 @@
 """The rolling event log, and what eviction and sampling leave untouched."""
 
 from agenteye.engine.config import Config
-from agenteye.engine.state.eventlog import EventLog
+from agenteye.engine.live.eventlog import EventLog
 from tests.support import append, session_on, span
 
 

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from agenteye.engine.changes import Listener
 from agenteye.engine.config import Config, StatusTemplates
-from agenteye.engine.news import Listener
 from tests.claude_logs import bookkeeping, prompt, reply, result, tool_id
 from tests.support import T0, append, event, report_of, span, wait_for, watching
 

@@ -3,7 +3,7 @@
 from rich.segment import Segment
 
 from agenteye.engine import units
-from agenteye.engine.state.eventlog import Event
+from agenteye.engine.live.eventlog import Event
 from agenteye.engine.views.snapshot import Snapshot
 from agenteye.tui.text import fit
 from agenteye.tui.widgets import Line, Rows

@@ -5,10 +5,10 @@ import sys
 from agenteye.engine import units
 from agenteye.engine.alerts.alert import Alert
 from agenteye.engine.bounded import Recent
+from agenteye.engine.changes import ChangeSet, Listener
 from agenteye.engine.glyphs import asciified
+from agenteye.engine.live.status import Status
 from agenteye.engine.monitor import Monitor
-from agenteye.engine.news import Listener, News
-from agenteye.engine.state.status import Status
 from agenteye.engine.state.tasks import Task
 
 # What is told of history: its latest tasks and its worst alerts.
@@ -30,7 +30,7 @@ class PlainOutput(Listener):
         self._trouble: dict[str, str | None] = {}
         self.error: OSError | None = None
 
-    def on_news(self, news: News) -> None:
+    def on_changes(self, news: ChangeSet) -> None:
         self._history_untold |= not news.origin.live
 
     def on_status(self, task: Task, status: Status, live: bool) -> None:

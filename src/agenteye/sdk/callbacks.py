@@ -5,17 +5,17 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from agenteye.engine.changes import ChangeSet, Listener
 from agenteye.engine.config import load_config
 from agenteye.engine.ingest.delivery import Delivery, Origin
 from agenteye.engine.ledger.totals import Totals
+from agenteye.engine.live.status import Status
 from agenteye.engine.model import key_of
-from agenteye.engine.news import Listener, News
+from agenteye.engine.parsing.collector import Collector
 from agenteye.engine.pipeline import Engine
-from agenteye.engine.readers.native import NativeReader
-from agenteye.engine.records.collector import Collector
+from agenteye.engine.readers.native.events import NativeReader
 from agenteye.engine.redact import Redactor
 from agenteye.engine.sinks.sink import Event, Sink, as_sink, lines_of
-from agenteye.engine.state.status import Status
 from agenteye.engine.state.tasks import Task
 from agenteye.sdk.scope import CURRENT, IN_CALLBACK
 from agenteye.sdk.ticks import CostTick, StatusLine
@@ -68,7 +68,7 @@ class Callbacks(Sink, Listener):
             if self._engine:
                 self._engine.database.close()
 
-    def on_news(self, news: News) -> None:
+    def on_changes(self, news: ChangeSet) -> None:
         if not self._on_cost or not self._engine:
             return
         spans = {key_of(span.id): span for _, span in news.spans}
@@ -124,7 +124,7 @@ class Callbacks(Sink, Listener):
 def _record(event: Event) -> bytes:
     line = lines_of([{key: value for key, value in event.items() if key not in _NEEDLESS}]).encode()
     if b"\\ud" in line:  # perhaps half of a surrogate pair
-        from agenteye.engine.records.repair import mended
+        from agenteye.engine.parsing.repair import mended
 
         return mended(line)
     return line

@@ -78,9 +78,9 @@ def _is_log(path: str, session: "Session") -> bool:
 
 
 def _drawn(chart: "Chart", chosen: str, ascii_only: bool, to_stdout: bool) -> bytes:
-    from agenteye.engine.flame.export import render
-    from agenteye.engine.flame.text import as_text
     from agenteye.engine.glyphs import asciified
+    from agenteye.engine.profile.flame.export import render
+    from agenteye.engine.profile.flame.text import as_text
 
     if chosen != "text":
         return render(chart, chosen)

@@ -1,0 +1,50 @@
+"""What the engine tells those who listen: rules, the event log and the outputs."""
+
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from agenteye.engine.ingest.delivery import Origin
+from agenteye.engine.ledger.ledger import Change
+from agenteye.engine.live.status import Status
+from agenteye.engine.model import Batch, Note, Span
+from agenteye.engine.state.spans import SpanChange
+from agenteye.engine.state.tasks import Task
+
+if TYPE_CHECKING:
+    from agenteye.engine.alerts.alert import Alert
+
+
+class ChangeSet(Struct):
+    """What one batch changed. Repeats have been taken out of everything but `batch`."""
+
+    origin: Origin
+    batch: Batch
+    # At depth "text", the later span of each pair has the `input` and `output` that this batch held.
+    spans: list[SpanChange]
+    # With a note of level "error" for each span that has newly failed; its key is the span's.
+    notes: list[Note]
+    ledger: list[Change]
+    tasks: list[Task]
+    # Stand-ins that a better record has replaced.
+    withdrawn: list[Span]
+
+
+class Listener:
+    """Called on the engine's thread, so it must be quick, and must not keep the tasks that it is shown."""
+
+    def on_changes(self, news: ChangeSet) -> None:
+        """A batch was taken in."""
+
+    def on_status(self, task: Task, status: Status, live: bool) -> None:
+        """The meaning of a task's status line changed. `live` is false while history is loading."""
+
+    def on_alert(self, alert: "Alert", live: bool) -> None:
+        """An alert was raised, grew or resolved. `live` is false if history caused it."""
+
+    def on_tick(self, now: float) -> None:
+        """Time has passed: about once a second, and at the end of reading once."""
+
+    def close(self) -> list[str]:
+        """The monitor is ending. Returns what went wrong, if anything, a line each."""
+        return []

@@ -1,0 +1,1 @@
+"""What is true at this moment: status, signals from outside the logs, and acting on an agent."""

@@ -1,0 +1,375 @@
+"""What a reader writes into. It merges sightings, and is the one door at which text is cleaned."""
+
+from collections.abc import Iterable
+from itertools import chain
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from msgspec import Raw
+from msgspec.structs import replace
+
+from agenteye.engine.bounded import Recent
+from agenteye.engine.model import (
+    MAX_PLACES,
+    Batch,
+    Bill,
+    Depth,
+    Dispatch,
+    Level,
+    Note,
+    Place,
+    Quota,
+    RunningTotal,
+    Span,
+    TaskUpdate,
+    Unread,
+    Usage,
+    entry_of,
+    key_of,
+)
+from agenteye.engine.parsing import previews
+from agenteye.engine.redact import Redactor
+
+SUMMARY_CHARS = 160
+NOTE_CHARS = 8000
+EXCERPT_CHARS = 300
+MAX_PATHS = 50
+MAX_UNREAD_SAMPLES = 200
+# For spotting loops: the latest calls of the latest tasks in one log, and the largest result kept as it came.
+_TASKS_COMPARED, _CALLS_COMPARED = 100, 10
+_UNDECODED_BYTES = 8000
+# A result as `previews.outcome_sample` gives it, or a successful one that nothing has needed yet.
+_Outcome = tuple[str, int] | Raw
+_IDS = attrgetter("id", "task", "parent", "name", "model", "provider", "stand_in", "branch", "variant")
+
+
+class Held(NamedTuple):
+    """Text that was logged before the id of its span."""
+
+    place: Place
+    text: str
+
+
+def prompt_key(prompt: str) -> int:
+    return key_of(prompt.strip())
+
+
+def _sampled(outcome: _Outcome) -> tuple[str, int]:
+    if isinstance(outcome, Raw):
+        return previews.outcome_sample("ok" + previews.text_of(previews.decoded(outcome)))
+    return outcome
+
+
+def _ids_in(spans: Iterable[Span]) -> list[str]:
+    """All that `Collector._clean_ids` cleans."""
+    return list(filter(None, set(chain.from_iterable(map(_IDS, spans)))))
+
+
+class Collector:
+    """Gathers one log's news until `take` turns it into a batch."""
+
+    def __init__(self, depth: Depth, redactor: Redactor) -> None:
+        # False when only counts are wanted. A reader may then skip whatever changes no total.
+        self.detailed = depth != "ledger"
+        self.place: Place = (0, 0, 0)
+        # When the file was last written: the best time for a record that has none.
+        self.file_time = 0.0
+        # The git branch that new spans are on.
+        self.branch: str | None = None
+        self._keep_text = depth == "text"
+        self._redactor = redactor
+        self._batch = Batch(0)
+        # For a reader that makes the ledger's entries itself, where no span is wanted. Their text must be `safe_id`.
+        self.entries = self._batch.entries
+        self.repeats = 0
+        self._spans: dict[str, Span] = {}
+        self._tasks: dict[str, TaskUpdate] = {}
+        self._notes: dict[int, Note] = {}
+        self._quotas: dict[tuple[str, str, int | None], Quota] = {}
+        self._names: Recent[str, str] = Recent(128)
+        self._open_calls: Recent[str, int] = Recent(256)
+        self._outcomes: Recent[str, Recent[int, _Outcome]] = Recent(_TASKS_COMPARED)
+        self._compared: dict[str, Recent[int, _Outcome]] = {}  # those that this batch has added to
+        self._alike_notes: Recent[str, int] = Recent(64)
+
+    def span(self, identity: str, task: str) -> Span:
+        """The span to set fields on. `identity` is global: the same in every file that holds the span."""
+        span = self._spans.get(identity)
+        if span is None:
+            span = self._spans[identity] = Span(identity, task, branch=self.branch)
+        return span
+
+    def task(self, identity: str) -> TaskUpdate:
+        task = self._tasks.get(identity)
+        if task is None:
+            task = self._tasks[identity] = TaskUpdate(identity)
+        return task
+
+    def usage(self, span: Span, usage: Usage) -> None:
+        if span.usage is None:
+            span.usage = usage
+        else:
+            span.usage = usage.widest(span.usage)
+            self.repeats += 1
+
+    def input(self, span: Span, value: Any) -> None:
+        """A span's arguments or prompt: any JSON value, or `msgspec.Raw`. Set `kind` and `name` first."""
+        if not self.detailed or (value := previews.unwrapped(value)) is None:
+            return
+        self._locate(span, self.place)
+        span.summary = self._redactor.line(previews.summary_of(value, self._redactor.value), SUMMARY_CHARS)
+        if span.kind == "tool":
+            name = span.name or ""
+            span.call_key = self._open_calls.put(span.id, previews.call_key(name, value))
+            span.writes = previews.written_files(name, value) or span.writes
+        if self._keep_text:
+            span.input = self._redactor.value(value)
+
+    def output(self, span: Span, value: Any) -> None:
+        """A span's result, reply or error: any JSON value, `msgspec.Raw` or `Held`. Set `status` first."""
+        if not self.detailed:
+            return
+        place, value = value if isinstance(value, Held) else (self.place, value)
+        self._locate(span, place)
+        call = self._open_calls.pop(span.id, None)
+        # Most results are never compared or shown, and a model's reply never is: those are left undecoded.
+        if type(value) is Raw and not (span.failed or self._keep_text):
+            span.result_chars = max(len(value) - 2, 0)
+            if call:
+                self._compare(span, call, value)
+            return
+        value = previews.decoded(value)
+        text = previews.text_of(value)
+        span.result_chars = len(text)
+        if span.failed:
+            shown = text if isinstance(value, str) else previews.text_of(self._redactor.value(value))
+            span.result = self._redactor.line(previews.error_line(self._redactor.redact(previews.both_ends(shown))))
+        if call:
+            self._compare(span, call, previews.outcome_sample(f"{span.status or 'ok'}{text}"))
+        if self._keep_text and value is not None:
+            span.output = self._redactor.value(value)
+
+    def thought(self, span: Span, value: Any) -> None:
+        """A model's reasoning, which is no part of its reply."""
+        self.output(span, value)
+
+    def edit(self, span: Span, path: str, before: str | None, after: str | None) -> None:
+        """A tool call replaces this text of a file with that. None is a file that is not there, or is not known."""
+        self._writes(span, path)
+
+    def patch(self, span: Span, path: str, hunks: str) -> None:
+        """The same as a unified diff's hunks. It takes the place of any `edit` of that file by that call."""
+        self._writes(span, path)
+
+    def _writes(self, span: Span, path: str) -> None:
+        if self.detailed and path not in (span.writes or ()):
+            span.writes = (*(span.writes or ()), path)[:MAX_PATHS]
+
+    def _compare(self, span: Span, call: int, outcome: _Outcome) -> None:
+        """With the outcome of the task's last call that had the same arguments."""
+        outcomes = self._outcomes.put(span.task, self._outcomes.get(span.task) or Recent(_CALLS_COMPARED))
+        self._compared[span.task] = outcomes
+        earlier = outcomes.get(call)
+        span.same_outcome = False
+        if earlier is not None:
+            outcome = _sampled(outcome)
+            span.same_outcome = previews.same_outcome(_sampled(earlier), outcome)
+        outcomes.put(call, outcome)
+
+    def shrink(self) -> None:
+        """Lets go of the records that raw results hold on to. Most are forgotten before their batch ends."""
+        for outcomes in self._compared.values():
+            for call, outcome in list(outcomes.items()):
+                if isinstance(outcome, Raw):
+                    outcomes[call] = outcome.copy() if len(outcome) <= _UNDECODED_BYTES else _sampled(outcome)
+        self._compared.clear()
+
+    def hold(self, text: str) -> Held:
+        """Keeps a reply for a later `output`."""
+        return Held(self.place, text)
+
+    def note(
+        self,
+        task: str | None,
+        at: float | None,
+        level: Level,
+        text: str,
+        identity: str | None = None,
+        *,
+        pattern: bool = True,
+    ) -> Note:
+        """A log line. With no `identity` it is known by its task, time and text, or else by its place."""
+        if identity is None:
+            identity = f"{task}\0{self.place if at is None else at}\0{text[:300]}"
+            identity += str(self._alike_notes.put(identity, self._alike_notes.get(identity, 0) + 1))
+        note = Note(key_of(identity), task, at, level, text, self.place, template="" if pattern else None)
+        return self.amend(note)
+
+    def amend(self, note: Note) -> Note:
+        """Sends a note, again if its text has grown."""
+        if self.detailed:
+            self._notes[note.key] = note
+        return note
+
+    def transition(self, task: str, at: float | None, before: str, after: str) -> Note:
+        note = self.note(task, at, "info", f"{before} → {after}", pattern=False)
+        note.transition = (before, after)
+        return note
+
+    def subagent(self, child: str, parent: str, at: float | None) -> Span:
+        """Counts `child` as a sub-agent that `parent` started."""
+        span = self.span(f"subagent|{child}", parent)
+        span.task, span.subagent, span.start, span.count = parent, True, at, 0
+        return span
+
+    def dispatch(self, dispatch: Dispatch) -> None:
+        self._batch.dispatches.append(dispatch)
+
+    def supersede(self, group: str) -> None:
+        """This log has the better record of whatever stands in as `group`, in any file."""
+        self._batch.superseded.append(group)
+
+    def bill(self, bill: Bill) -> None:
+        self._batch.bills.append(bill)
+
+    def running_total(self, total: RunningTotal) -> None:
+        self._batch.running_totals.append(total)
+
+    def quota(self, quota: Quota) -> None:
+        """Only the latest reading of each window is kept."""
+        self._quotas[quota.client, quota.limit, quota.window_minutes] = quota
+
+    def caveat(self, reason: str) -> None:
+        """A reason why the ledger may be short."""
+        if reason not in self._batch.caveats:
+            self._batch.caveats.append(reason)
+
+    def vouch_for(self, task: str) -> None:
+        """This file exists only while the task's process does."""
+        self._batch.vouches_for = self.safe_id(task)
+
+    def unread(self, record: bytes, reason: str) -> None:
+        sample = record[:2000].decode("utf-8", "replace").rstrip()
+        shown = len(self._batch.unread) < MAX_UNREAD_SAMPLES
+        text = self._redactor.line(sample, 500) if shown else ""
+        key = key_of(f"{self.place[:2]}{sample}")
+        self._batch.unread.append(Unread(key, self.place, self._redactor.line(reason), text))
+
+    def take(self, file: int) -> Batch:
+        batch, self._batch = self._batch, Batch(0)
+        batch.file, self.entries = file, self._batch.entries
+        batch.repeats, self.repeats = self.repeats, 0
+        plain = self.detailed and self._redactor.are_plain_ids(_ids_in(self._spans.values()))
+        for span in self._spans.values():
+            if not plain:
+                self._clean_ids(span)
+            if self.detailed and (span.paths or span.writes):
+                span.paths, span.writes = self._paths(span.paths), self._paths(span.writes)
+            if span.asked:
+                span.asked = tuple(map(self.safe_id, span.asked[:MAX_PATHS]))
+            if entry := entry_of(span):
+                if not entry.at and span.kind:
+                    entry.at = self.file_time
+                batch.entries.append(entry)
+        if self.detailed:
+            batch.spans = list(self._spans.values())
+            batch.notes = [self._clean_note(note) for note in self._notes.values()]
+        batch.tasks = [self._clean_task(task) for task in self._tasks.values()]
+        self._spans, self._tasks, self._notes = {}, {}, {}
+        self._clean_facts(batch)
+        batch.redactions = dict(self._redactor.hits)
+        self._redactor.hits.clear()
+        return batch
+
+    def _locate(self, span: Span, place: Place) -> None:
+        if not span.places:
+            span.places = (place,)
+        elif place not in span.places:
+            span.places = (*span.places[1 - MAX_PLACES :], place)
+
+    def safe_id(self, text: str) -> str:
+        """A name or id that recurs, cleaned."""
+        return self._names.get(text) or self._names.put(text, self._rare_id(text))
+
+    def _rare_id(self, text: str) -> str:
+        """Ids that cleaning would make equal must stay apart."""
+        if self._redactor.are_plain_ids([text]):
+            return text
+        safe = self._redactor.line(text, 200)
+        return text if safe == text else f"{safe}#{key_of(text):x}"
+
+    def _label(self, text: str | None, limit: int = SUMMARY_CHARS) -> str | None:
+        return text and self._redactor.line(text, limit)
+
+    def _ending(self, text: str) -> str:
+        """It is cut after redacting, so that no secret is split."""
+        line = " ".join(self._redactor.block(previews.both_ends(text)).split())
+        return line if len(line) <= EXCERPT_CHARS else "…" + line[1 - EXCERPT_CHARS :]
+
+    def _paths(self, paths: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        return paths and tuple(self._redactor.line(path, 500) for path in paths[:MAX_PATHS])
+
+    def _clean_ids(self, span: Span) -> None:
+        span.task = self.safe_id(span.task)
+        span.model = span.model and self.safe_id(span.model)
+        span.stand_in = span.stand_in and self._rare_id(span.stand_in)
+        span.branch = span.branch and self.safe_id(span.branch)
+        span.variant = span.variant and self.safe_id(span.variant)
+        if span.name and self.safe_id(span.name) != span.name:
+            span.name = self._label(span.name)
+        if self.detailed:
+            span.id = self._rare_id(span.id)
+            span.parent = span.parent and self.safe_id(span.parent)
+            span.provider = span.provider and self.safe_id(span.provider)
+
+    def _clean_task(self, task: TaskUpdate) -> TaskUpdate:
+        task.id = self.safe_id(task.id)
+        task.parent = task.parent and self.safe_id(task.parent)
+        task.likely_parent = task.likely_parent and self.safe_id(task.likely_parent)
+        task.spawned_by = task.spawned_by and self._rare_id(task.spawned_by)
+        task.project = task.project and self.safe_id(task.project)
+        task.model = task.model and self.safe_id(task.model)
+        for name in ("client", "session", "folder", "branch"):
+            if text := getattr(task, name):
+                setattr(task, name, self.safe_id(text))
+        task.last_prompt = self._label(task.last_prompt, EXCERPT_CHARS)
+        task.last_reply = task.last_reply and self._ending(task.last_reply)
+        task.name, task.title = self._label(task.name, 100), self._label(task.title, 100)
+        task.detail, task.paths = self._label(task.detail), self._paths(task.paths)
+        if task.presence and task.presence.pid:
+            fields = task.presence
+            started, domain = self._label(fields.pid_started), self._label(fields.pid_domain)
+            task.presence = type(fields)(fields.state, fields.at, fields.pid, started, domain)
+        return task
+
+    def _clean_note(self, note: Note) -> Note:
+        """A copy, because the reader may still add to its own."""
+        text = self._redactor.block(note.text[: NOTE_CHARS + 500])[:NOTE_CHARS]
+        transition = note.transition
+        return Note(
+            note.key,
+            note.task and self.safe_id(note.task),
+            note.at,
+            note.level,
+            text,
+            note.place,
+            note.span and self.safe_id(note.span),
+            self._label(note.source),
+            transition and (self._redactor.line(transition[0]), self._redactor.line(transition[1])),
+            None if note.template is None else previews.template_of(text.partition("\n")[0]),
+            note.streamed,
+        )
+
+    def _clean_facts(self, batch: Batch) -> None:
+        batch.superseded = [self._rare_id(group) for group in dict.fromkeys(batch.superseded)]
+        batch.caveats = [self._redactor.line(reason) for reason in batch.caveats]
+        batch.quotas = [replace(quota, limit=self.safe_id(quota.limit)) for quota in self._quotas.values()]
+        self._quotas.clear()
+        for dispatch in batch.dispatches:
+            dispatch.task, dispatch.span = self.safe_id(dispatch.task), self._rare_id(dispatch.span)
+            dispatch.label, dispatch.paths = self._label(dispatch.label, 100), self._paths(dispatch.paths)
+        for bill in batch.bills:
+            bill.task, bill.lineage = self.safe_id(bill.task), self.safe_id(bill.lineage)
+        for total in batch.running_totals:
+            total.task, total.model = self.safe_id(total.task), self.safe_id(total.model)
+            total.stand_in = self._rare_id(total.stand_in)

@@ -1,0 +1,175 @@
+"""Boils arguments, results and log lines down to a line, a template or a fingerprint."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from agenteye.engine.model import key_of, key_of_bytes
+from agenteye.engine.parsing.repair import loads
+
+_MAIN_ARGUMENTS = (
+    *("command", "cmd", "file_path", "path", "notebook_path", "absolute_path", "pattern", "query", "url"),
+    *("question", "description", "task_name", "prompt", "message", "plan"),
+)
+# A model rewords these freely while repeating the very same call.
+_COMMENTARY = frozenset({"description", "justification", "explanation", "reason"})
+_WRITING_TOOL = re.compile(r"(?i)(?<!todo)(?:edit|write|replace|patch|create_file|delete_file)")
+_PATCHED_FILE = re.compile(r"\*\*\* (?:Update|Add|Delete) File: ([^\n\\\"]+)")
+_WRAPPING = re.compile(
+    r"(?i)(?:error: )?(?:exit code|process exited with code|process group pgid|chunk id|wall time"
+    r"|original token count)\b[^a-z]*\w*(?: seconds)?$|output:$|script completed$|traceback \(|</?\w+>$"
+)
+_WORD = re.compile(r"[^\W_]")
+_TELLING = re.compile(r"(?i)(?<!\b0 )(?:error|fail)|fatal|exception|denied|refused|not found|no such|cannot|panic")
+_TAGS = re.compile(r"</?tool_use_error>|^Output: ")
+
+_UUID = r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b"
+_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*(?:Z|[+-]\d\d:?\d\d)?|\b\d\d?:\d\d:\d\d[\d.,]*"
+_HEX_ID = r"\b0x[0-9a-fA-F]+\b|\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{6,}\b"
+_OPAQUE_ID = r"\b[a-z]{2,8}[_-](?=[A-Za-z]*\d)[A-Za-z0-9]{6,}\b"
+_VARIABLE = re.compile(
+    rf"(?P<id>{_UUID}|{_HEX_ID}|{_OPAQUE_ID})|(?P<time>{_TIME})|(?P<url>\bhttps?://[^\s\"')]+)"
+    r"|(?P<addr>\b\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?)|(?P<path>(?<![\w<.@-])[\w.@~-]*(?:/[\w.@-]+)+/?)"
+    r"|(?P<text>(?<!\w)'[^']*'(?!\w)|\"[^\"]*\")|(?P<n>(?<!\[E)(?<!\d)\d+(?:\.\d+)*)"
+)
+_NOISE = re.compile(
+    rf"(?i:\b(?:p?g?id|ppid|process|thread|port|seed|attempt|retry|\w+_id|(?:request|trace|session|job)id)"
+    rf"\W{{1,4}}[\w-]*\d[\w-]*|chunk.id\W+\w+)|{_UUID}|{_TIME}"
+    rf"|{_HEX_ID}|{_OPAQUE_ID}|/tmp/\S+|\d+(?:\.\d+)?(?:e-?\d+)?\s?(?:[nµum]?s|secs?|seconds?|minutes?)\b"
+    r"|(?i:(?:time|duration|elapsed|took|latency)\w*\W{1,4}[\d.e-]+)|\[\d{3,7}\]|(?<=[\w\]]):\d{5}\b|\b\d{10,}\b"
+)
+_END_CHARS = 20_000
+_SAMPLE_CHARS, _SAMPLE_LINES = 1000, 15
+_DIGITS = b"0123456789abcdef."
+_in_order = msgspec.json.Encoder(order="sorted").encode
+
+
+def decoded(value: Any) -> Any:
+    return (loads(value) if len(value) else None) if isinstance(value, msgspec.Raw) else value
+
+
+def unwrapped(value: Any) -> Any:
+    """Arguments as a structure, also where the log holds them as JSON in a string."""
+    value = decoded(value)
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        try:
+            return loads(value)
+        except (ValueError, RecursionError):
+            return value
+    return value
+
+
+def text_of(value: Any) -> str:
+    """The prose in a value: a string, a list of text parts, or failing those its JSON."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list) and all(isinstance(part, dict) and "text" in part for part in value):
+        return "\n".join(str(part["text"]) for part in value)
+    return "" if value is None else msgspec.json.encode(value).decode()
+
+
+def summary_of(arguments: Any, redacted: Callable[[object], object]) -> str:
+    """The argument that tells most about a call. `redacted` masks values that only their name gives away."""
+    if isinstance(arguments, dict):
+        for name in _MAIN_ARGUMENTS:
+            main = arguments.get(name)
+            if main and isinstance(main, str):
+                return main
+            if main and isinstance(main, list):
+                return str(main[-1]) if main[1:2] in (["-c"], ["-lc"]) else " ".join(map(str, main))
+        questions = arguments.get("questions")
+        if questions and isinstance(questions, list):
+            return summary_of(questions[0], redacted)
+        first = redacted(dict(list(arguments.items())[:6]))
+        assert isinstance(first, dict)
+        return " ".join(f"{name}={text_of(value)}" for name, value in first.items())
+    if isinstance(arguments, str):
+        return ", ".join(patched_files(arguments)) or arguments.strip()
+    return text_of(redacted(arguments[:6] if isinstance(arguments, list) else arguments))
+
+
+def call_key(tool: str, arguments: Any) -> int:
+    """What makes two calls the same call."""
+    if not isinstance(arguments, dict):
+        return key_of(tool + text_of(arguments))
+    if not _COMMENTARY.isdisjoint(arguments):
+        arguments = {name: value for name, value in arguments.items() if name not in _COMMENTARY} or arguments
+    return key_of_bytes(tool.encode("utf-8", "replace") + _in_order(arguments))
+
+
+def patched_files(text: str) -> tuple[str, ...]:
+    return tuple(_PATCHED_FILE.findall(text)[:50]) if "*** " in text else ()
+
+
+@lru_cache(256)
+def _writes(tool: str) -> bool:
+    return _WRITING_TOOL.search(tool) is not None
+
+
+def written_files(tool: str, arguments: Any) -> tuple[str, ...]:
+    if isinstance(arguments, str):
+        return patched_files(arguments)
+    if isinstance(arguments, dict) and _writes(tool[:200]):
+        for name in ("file_path", "path", "notebook_path", "absolute_path", "file", "filename"):
+            if isinstance(path := arguments.get(name), str):
+                return (path,)
+        return patched_files(text_of(arguments.get("input") or arguments.get("patch")))
+    return ()
+
+
+def both_ends(text: str) -> str:
+    """As much of a long output as `error_line` looks at. It is cut between lines, which splits no token."""
+    if len(text) <= 2 * _END_CHARS or "PRIVATE KEY" in text[:_END_CHARS] + text[-_END_CHARS:]:
+        return text[: 100 * _END_CHARS]
+    head, tail = text[:_END_CHARS], text[-_END_CHARS:]
+    return f"{head.rpartition(chr(10))[0] or head}\n{tail.partition(chr(10))[2]}"
+
+
+def error_line(text: str) -> str:
+    """The line of a failure's output that says what went wrong."""
+    lines = text.split("\n") if len(text) < 8000 else (*text.split("\n", 40)[:40], *text.rsplit("\n", 40)[1:])
+    first = None
+    for raw in reversed(lines) if "Traceback (most recent call last)" in text else lines:
+        # A progress bar redraws its line, and a box around a message says nothing.
+        line = _TAGS.sub("", raw.rstrip().rpartition("\r")[2]).strip()
+        if _WORD.search(line) and not (len(line) < 200 and _WRAPPING.match(line)):
+            if _TELLING.search(line, 0, 400):
+                return line
+            first = first or line
+    return first or " ".join(text.split()[:12])
+
+
+def template_of(line: str) -> str:
+    """A line with its variable parts masked, so that like lines are equal."""
+    return _VARIABLE.sub(lambda match: f"<{match.lastgroup}>", line[:300])[:200]
+
+
+def outcome_sample(text: str) -> tuple[str, int]:
+    """Enough of a result to compare it with a later one: its two ends, and a hash of the rest."""
+    if len(text) <= 2 * _SAMPLE_CHARS:
+        return text, 0
+    # Counting lines, not characters, so that a longer number further up does not shift the cuts.
+    *head, rest = text.split("\n", _SAMPLE_LINES)
+    middle, *tail = rest.rsplit("\n", _SAMPLE_LINES)
+    if len(text) - len(middle) <= 4 * _SAMPLE_CHARS and len(tail) == _SAMPLE_LINES:
+        return "\n".join(head + tail), _fingerprint(middle) & ~1
+    return text[:_SAMPLE_CHARS] + text[-_SAMPLE_CHARS:], _fingerprint(text) | 1
+
+
+def _fingerprint(text: str) -> int:
+    """Blind to numbers and hex ids. Its lowest bit is left to say that the sample was cut within lines."""
+    return hash(text.encode("utf-8", "replace").translate(None, _DIGITS))
+
+
+def same_outcome(one: tuple[str, int], other: tuple[str, int]) -> bool:
+    """Whether two results differ in nothing but ids, pids and timings."""
+    if one == other or one[1] != other[1]:
+        return one == other
+    first, second = (_NOISE.sub("#", text) for text, _ in (one, other))
+    if one[1] & 1:  # the text next to the cuts has shifted
+        reach = min(len(first), len(second)) // 3
+        return first[:reach] == second[:reach] and first[-reach:] == second[-reach:]
+    return first == second

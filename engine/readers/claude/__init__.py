@@ -1,0 +1,30 @@
+"""Claude Code."""
+
+from collections.abc import Iterator
+
+from agenteye.engine.parsing.client import Client, Environment
+
+
+def _folders(environment: Environment) -> Iterator[str]:
+    usual = f"~/.claude,{environment.config_home}/claude,~/.claude-*"
+    for home in filter(None, map(str.strip, environment.get("CLAUDE_CONFIG_DIR", usual).split(","))):
+        yield from (f"{home}/projects", f"{home}/sessions")
+
+
+CLIENT = Client(
+    name="claude",
+    title="Claude Code",
+    formats=("claude", "claude-stream", "claude-status", "claude-agent-note"),
+    folders=_folders,
+    variables=("CLAUDE_CONFIG_DIR",),
+    home_marks=(r"projects/(?:-[^/]*/[^/]+|[^/]+/[0-9a-f-]{36})(?i:\.jsonl)(?:\.gz|\.zst)?",),
+    home_name=r"\.claude(?:-[\w-]+)?",
+    side_folders=(
+        *("backups/", "cache/", "debug/", "ide/", "paste-cache/", "plugins/", "session-env/", "skills/"),
+        *("statsig/", "teams/", "telemetry/", "todos/"),
+    ),
+    log_folders=("projects/", "sessions/"),
+    unwalked=("file-history", "shell-snapshots", "tool-results"),
+    private_names=(r"\.?(?:claude|managed-settings)\.json(?:\..*)?",),
+    smaller_window=200_000,
+)

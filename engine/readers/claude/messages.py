@@ -1,0 +1,171 @@
+"""The Messages API as Claude Code writes it, the same in its transcripts and its headless stream."""
+
+from typing import Any
+
+from msgspec import Raw, Struct
+
+from agenteye.engine.model import Span, Usage, scoped
+from agenteye.engine.parsing.agent_cursor import GLOBAL_ID_CHARS
+from agenteye.engine.parsing.collector import Collector
+from agenteye.engine.parsing.reader import NO_JSON, Count, decoder
+
+SYNTHETIC = "<synthetic>"
+SPAWNING_TOOLS = ("Agent", "Task")
+ASKING_TOOLS = ("AskUserQuestion", "ExitPlanMode")
+FAST_MODE = "Some Claude calls ran in fast mode, which costs more than the standard rate shown"
+
+
+class _Lifetimes(Struct, gc=False):
+    ephemeral_1h_input_tokens: Count = None
+    ephemeral_5m_input_tokens: Count = None
+
+
+class _ServerTools(Struct, gc=False):
+    web_search_requests: Count = None
+
+
+class ApiUsage(Struct, gc=False):
+    input_tokens: Count = None
+    cache_read_input_tokens: Count = None
+    cache_creation_input_tokens: Count = None
+    output_tokens: Count = None
+    cache_creation: _Lifetimes | None = None
+    server_tool_use: _ServerTools | None = None
+    speed: str | None = None
+    # One request may make several passes, each a usage record with a `type` and perhaps a `model`.
+    iterations: "list[ApiUsage] | None" = None
+    type: str | None = None
+    model: str | None = None
+
+    def tokens(self) -> Usage:
+        written, hour = self.cache_creation_input_tokens or 0, 0
+        if lifetimes := self.cache_creation:
+            hour = lifetimes.ephemeral_1h_input_tokens or 0
+            written = max(written, hour + (lifetimes.ephemeral_5m_input_tokens or 0))
+        searches = self.server_tool_use and self.server_tool_use.web_search_requests
+        return Usage(
+            self.input_tokens or 0,
+            self.cache_read_input_tokens or 0,
+            written,
+            hour,
+            self.output_tokens or 0,
+            searches or 0,
+        )
+
+
+class Block(Struct, gc=False):
+    """Text stays raw: most of it is never looked at."""
+
+    type: str | None = None
+    text: Raw = NO_JSON
+    thinking: Raw = NO_JSON
+    id: str | None = None
+    name: str | None = None
+    input: Raw = NO_JSON
+    tool_use_id: str | None = None
+    content: Raw = NO_JSON
+    is_error: bool | None = None
+
+
+class Message(Struct, gc=False):
+    id: str | None = None
+    model: str | None = None
+    content: str | list[Block] | None = None
+    stop_reason: str | None = None
+    usage: ApiUsage | None = None
+
+
+class Spawned(Struct, gc=False):
+    """The part of a tool's side result that tells of a sub-agent."""
+
+    agentId: Any = None
+    status: Any = None
+
+
+decode_spawned = decoder(Spawned).decode
+
+
+class Replies:
+    """Tells which of one agent's rows make up one reply.
+
+    With a request id, a reply is the same call in whichever file. Without one, a relay may have given every
+    reply the same message id, so that holds only after one row of the user's, which a fork keeps too.
+    """
+
+    __slots__ = ("_answered", "_message", "_prompt_tokens", "_request", "current", "heard")
+
+    def __init__(self) -> None:
+        self.current = ""  # the span's id
+        self.heard = ""  # the last user row
+        self._message: str | None = None
+        self._request: str | None = None
+        self._prompt_tokens = 0
+        self._answered = False
+
+    def hear(self, row: str, is_prompt: bool) -> None:
+        """A result may come between the rows of one reply. A prompt may not."""
+        self.heard, self._answered = row, True
+        if is_prompt:
+            self._message = None
+
+    def name(self, message: str, request: str) -> None:
+        """What `advance` comes to for a row that has both ids, unless its reply began without one."""
+        if message != self._message or (self._request and request != self._request):
+            self._message, self._request, self.current = message, request, scoped(request, message)
+        self._prompt_tokens, self._answered = 0, False
+
+    def advance(self, message: Message, request: str | None, origin: str, row: object) -> bool:
+        """Whether a row begins a new reply. `origin` and `row` serve where ids are missing."""
+        used, size = message.usage, 0
+        if used and not request:
+            size = (used.input_tokens or 0) + (used.cache_read_input_tokens or 0)
+        if message.id is None or message.id != self._message:
+            same = False
+        elif request and self._request:
+            same = request == self._request
+        else:
+            # The next request's prompt holds the result, so it cannot be of the same size.
+            same = not self._answered or bool(request or self._request or (size and size == self._prompt_tokens))
+        self._prompt_tokens, self._answered = size, False
+        if not same:
+            self._message, self._request = message.id, request
+            self.current = scoped(request or self.heard or origin, message.id or request or row)
+        return not same
+
+
+def is_unique(tool_use_id: str) -> bool:
+    """A gateway may count its calls instead: `call_0`, `functions.Bash:0`."""
+    return len(tool_use_id) >= GLOBAL_ID_CHARS and ":" not in tool_use_id
+
+
+def tool_span_id(reply: str, tool_use_id: str) -> str:
+    return tool_use_id if is_unique(tool_use_id) else scoped(reply, tool_use_id)
+
+
+def agent_task_id(session: str, agent: str) -> str:
+    """Older agent ids have seven digits, too few to be unique outside their session."""
+    return f"agent-{agent}" if len(agent) >= GLOBAL_ID_CHARS else f"agent-{agent}-{session[:8]}"
+
+
+def transcript_group(session: str) -> str:
+    """What a session's transcript supersedes."""
+    return f"claude transcript|{session}"
+
+
+def book_usage(out: Collector, span: Span, usage: ApiUsage, advisor: str | None = None) -> None:
+    """Books a reply's usage, and apart from it the passes that its top-level figures leave out."""
+    out.usage(span, usage.tokens())
+    if usage.speed == "fast":
+        out.caveat(FAST_MODE)
+    for index, step in enumerate(usage.iterations or ()):
+        if step.type in ("advisor_message", "compaction"):
+            extra = out.span(f"{span.id} pass {index}", span.task)
+            extra.kind, extra.parent, extra.status = "model", span.id, "ok"
+            extra.start = extra.end = span.end
+            extra.compaction = step.type == "compaction" or None
+            extra.aside = True
+            extra.name = "compaction" if extra.compaction else "advisor"
+            extra.model = step.model or (span.model if extra.compaction else advisor)
+            out.usage(extra, step.tokens())
+        elif step.type == "message" and index:
+            span.context = step.tokens().prompt

@@ -1,0 +1,198 @@
+"""A short cut for when only counts are wanted: ordinary rows become ledger entries with no span in between.
+
+Nine rows in ten are ordinary, and this path sets the speed of a report over a long history. Its types admit
+nothing else, so the decoder does most of the checking. Whatever it declines takes the reader's full path, and
+the ledger merges the two by key.
+"""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from agenteye.engine.model import Entry, key_of
+from agenteye.engine.parsing.collector import Collector
+from agenteye.engine.parsing.framing import Record, Refused
+from agenteye.engine.readers.claude.messages import SYNTHETIC, Replies, is_unique
+
+_Tokens = Annotated[int, Meta(ge=0, le=10**12)]
+_EARLIEST, _LATEST = datetime(2000, 1, 1, tzinfo=UTC), datetime(2100, 1, 1, tzinfo=UTC)
+# These show only that the agent was at work.
+_SIGNS_OF_LIFE = ("api-request", "call-started")
+
+
+class _Lifetimes(Struct, gc=False):
+    ephemeral_5m_input_tokens: _Tokens = 0
+    ephemeral_1h_input_tokens: _Tokens = 0
+
+
+class _NoServerTools(Struct, gc=False):
+    web_search_requests: Literal[0] = 0
+
+
+class _OnlyPass(Struct, gc=False):
+    type: Literal["message"]
+
+
+class _Usage(Struct, gc=False):
+    input_tokens: _Tokens = 0
+    cache_read_input_tokens: _Tokens = 0
+    cache_creation_input_tokens: _Tokens = 0
+    output_tokens: _Tokens = 0
+    cache_creation: _Lifetimes | None = None
+    server_tool_use: _NoServerTools | None = None
+    speed: Literal["standard"] | None = None
+    iterations: tuple[_OnlyPass, ...] | None = None
+
+
+class _Block(Struct, gc=False):
+    type: str = ""
+    id: str = ""
+    tool_use_id: str = ""
+    is_error: bool | None = None
+
+
+class _Message(Struct, gc=False):
+    content: str | tuple[_Block, ...]
+    id: str = ""
+    model: str = ""
+    usage: _Usage | None = None
+
+
+class _Attachment(Struct, gc=False):
+    type: str = ""
+
+
+class _Row(Struct, gc=False):
+    type: str
+    sessionId: str = ""
+    agentId: str | None = None
+    isSidechain: bool = False
+    uuid: str = ""
+    timestamp: Annotated[datetime, Meta(tz=True)] | None = None
+    message: _Message | None = None
+    requestId: str = ""
+    attachment: _Attachment | None = None
+    costUSD: None = None
+    isMeta: bool = False
+    isCompactSummary: bool = False
+    isApiErrorMessage: bool = False
+
+
+_decode = msgspec.json.Decoder(_Row).decode
+
+
+class Tally:
+    """Of the rows of one agent, which name it by `session` and `agent`."""
+
+    def __init__(
+        self, session: str, agent: str | None, task: str, replies: Replies, idle: frozenset[str], out: Collector
+    ) -> None:
+        """`idle` holds the types of row that change no count."""
+        self._latest = _EARLIEST
+        self._session, self._agent, self._key = session, agent, key_of(out.safe_id(task))
+        self._replies, self._idle, self._out = replies, idle, out
+        self._reply: Entry | None = None
+        self._request = self._message = self._model = self._safe_model = ""
+        self._tools: dict[str, Entry] = {}
+
+    def let_go(self) -> float | None:
+        """Its entries have been handed on, or the full path has had a row: none may be changed any more.
+
+        Returns the latest time in the rows that it has taken since it last let go.
+        """
+        latest, self._latest, self._reply, self._tools = self._latest, _EARLIEST, None, {}
+        return None if latest is _EARLIEST else latest.timestamp()
+
+    def take(self, records: Iterator[Record], prompts: bool) -> Record | None:
+        """Takes records up to one that is not ordinary, and returns that. `prompts` says whether they are."""
+        session, agent = self._session, self._agent
+        for record in records:
+            try:
+                row = _decode(record[1])
+            except (ValueError, RecursionError, MemoryError):
+                return record
+            kind, message, stamp = row.type, row.message, row.timestamp
+            if type(record[1]) is Refused:
+                return record
+            if kind in self._idle:
+                if row.attachment and row.attachment.type == "model_call":
+                    return record
+                continue
+            own = row.sessionId == session and row.agentId == agent and (agent or not row.isSidechain)
+            if not (own and stamp and _EARLIEST < stamp < _LATEST):
+                return record
+            if message is None:
+                taken = kind in _SIGNS_OF_LIFE
+            elif kind == "assistant":
+                taken = self._take_reply(row, message, stamp.timestamp())
+            else:
+                taken = kind == "user" and self._take_user(row, message.content, prompts)
+            if not taken:
+                return record
+            if stamp > self._latest:
+                self._latest = stamp
+        return None
+
+    def _take_user(self, row: _Row, content: str | tuple[_Block, ...], prompts: bool) -> bool:
+        if not row.uuid or row.isMeta or row.isCompactSummary:
+            return False
+        if isinstance(content, str):
+            if prompts:
+                self._replies.hear(row.uuid, True)
+                self._reply = None
+            return prompts
+        if len(content) != 1 or not (block := content[0]).tool_use_id:
+            return False
+        if block.is_error:
+            if block.tool_use_id not in self._tools:
+                return False
+            self._tools[block.tool_use_id].failed = 1
+        self._replies.hear(row.uuid, False)
+        return True
+
+    def _take_reply(self, row: _Row, message: _Message, at: float) -> bool:
+        usage, request, blocks = message.usage, row.requestId, message.content
+        if not (usage and request and message.id and message.model) or row.isApiErrorMessage or isinstance(blocks, str):
+            return False
+        if message.model != self._model:
+            if message.model == SYNTHETIC:
+                return False
+            self._model, self._safe_model, self._reply = message.model, self._out.safe_id(message.model), None
+        entries = self._out.entries
+        for block in blocks:
+            if block.id:
+                if not is_unique(block.id):
+                    return False  # the full path books the calls before this one again, which changes nothing
+                if block.type == "tool_use":
+                    self._tools[block.id] = call = Entry(key_of(block.id), self._key, at, 1)
+                    entries.append(call)
+
+        written, hour = usage.cache_creation_input_tokens, 0
+        if lifetimes := usage.cache_creation:
+            hour = lifetimes.ephemeral_1h_input_tokens
+            if hour + lifetimes.ephemeral_5m_input_tokens > written:
+                written = hour + lifetimes.ephemeral_5m_input_tokens
+        entry, fresh, read = self._reply, usage.input_tokens, usage.cache_read_input_tokens
+        if entry is None or request != self._request or message.id != self._message:
+            self._request, self._message, entry = request, message.id, None
+            self._replies.name(message.id, request)
+        if (
+            entry
+            and entry.input == fresh
+            and entry.cache_read == read
+            and entry.cache_write == written
+            and entry.cache_write_1h == hour
+        ):
+            entry.at = at
+            if usage.output_tokens > entry.output:
+                entry.output = usage.output_tokens
+            self._out.repeats += 1
+        else:
+            key, output = key_of(self._replies.current), usage.output_tokens
+            entry = self._reply = Entry(key, self._key, at, 0, 0, 1, 1, 1, fresh, read, written, hour, output)
+            entry.model = self._safe_model
+            entries.append(entry)
+        return True

@@ -1,0 +1,18 @@
+"""Codex."""
+
+from agenteye.engine.parsing.client import Client
+
+_PARTS = ("sessions", "archived_sessions", "session_index.jsonl", "thread-writer-locks")
+
+CLIENT = Client(
+    name="codex",
+    title="Codex",
+    formats=("codex", "codex-stream", "codex-titles"),
+    folders=lambda environment: (f"{environment.get('CODEX_HOME', '~/.codex')}/{part}" for part in _PARTS),
+    variables=("CODEX_HOME",),
+    home_marks=(r"(?:archived_)?sessions/(?:\d+/)*rollout-[^/]*",),
+    home_name=r"\.codex",
+    side_folders=("cache/", "log/", "plugins/", "skills/", "vendor_imports/", ".tmp/"),
+    log_folders=("sessions/", "archived_sessions/", "tmp/"),
+    unwalked=("shell_snapshots",),
+)

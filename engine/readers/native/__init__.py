@@ -1,0 +1,7 @@
+"""Our own event files and recordings."""
+
+from agenteye.engine.parsing.client import Client
+
+CLIENT = Client(
+    name=None, title="agenteye events", formats=("agenteye", "recording"), traced=True, opens_model_calls=("agenteye",)
+)

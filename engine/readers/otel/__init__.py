@@ -1,0 +1,5 @@
+"""OpenTelemetry."""
+
+from agenteye.engine.parsing.client import Client
+
+CLIENT = Client(name=None, title="OpenTelemetry", formats=("opentelemetry",), traced=True)

@@ -1,1 +1,0 @@
-"""From bytes to records, and what a reader builds on."""
