@@ -116,7 +116,7 @@ class Span(Struct, array_like=True, omit_defaults=True, gc=False):
     vm: dict[str, int | bool | None] | None = None
     # A call beside the conversation, which says nothing of the context's size.
     aside: bool | None = None
-    # What besides its model and tokens decides a call's price, such as a service tier.
+    # What besides its model and tokens decides a call's price, such as a service tier: see `variant_of`.
     variant: str | None = None
     # The client's own price for it, which counts only where no table knows the model.
     client_cost_usd: float | None = None
@@ -315,6 +315,8 @@ class Entry(Struct, array_like=True, omit_defaults=True, gc=False):
     branch: str = ""
     # A tool call's name; or those that a model call asked for, a line each.
     tool: str = ""
+    # `cost` is `client_cost`, because no table knows the model.
+    client_priced: int = 0
 
 
 class Batch(Struct, array_like=True):

@@ -6,6 +6,7 @@ from functools import cache, cached_property, lru_cache
 
 import msgspec
 from msgspec import Struct
+from xxhash import xxh3_64
 
 from agenteye.engine.config import Config, Price
 from agenteye.engine.errors import UsageError
@@ -62,6 +63,7 @@ class Prices:
     """The user's prices and aliases, then the bundled table. A name matches exactly or not at all."""
 
     def __init__(self, config: Config) -> None:
+        self._settings = msgspec.json.encode([config.prices, config.aliases], order="sorted")
         self._own = {name.lower(): _own_model(price) for name, price in config.prices.items()}
         self._aliases = {name.lower(): target for name, target in config.aliases.items()}
         self._model = lru_cache(1024)(self._look_up)
@@ -73,11 +75,32 @@ class Prices:
     def _bundled(self) -> dict[str, _Model]:
         return {name: model for model in bundled_table().models for name in model.names}
 
-    def rates(self, model: str | None, at: float, prompt: int = 0) -> Rates | None:
+    @cached_property
+    def stamp(self) -> str:
+        """Changes whenever a rate in force does. It loads no table."""
+        digest, folder = xxh3_64(self._settings), os.path.dirname(__file__)
+        for name in sorted(name for name in os.listdir(folder) if name.startswith("price")):
+            with open(os.path.join(folder, name), "rb") as file:
+                digest.update(file.read())
+        return digest.hexdigest()
+
+    def charge(self, entry: Entry) -> None:
+        """Sets its cost: what the log says was charged, else the table's price, else the client's own."""
+        entry.client_priced = 0
+        if entry.reported >= 0:
+            entry.cost = entry.reported
+        elif entry.metered and (cost := self.cost(entry.model, entry.at, entry, bool(entry.summed))) is not None:
+            entry.cost = float(cost)
+        else:
+            entry.cost, entry.client_priced = entry.client_cost, int(entry.client_cost >= 0)
+
+    def rates(self, model: str | None, at: float, prompt: int = 0, variant: str | None = None) -> Rates | None:
         period = self._period(model or "", at)
         return _tier(period, prompt) if period else None
 
-    def cost(self, model: str, at: float, tokens: Usage | Entry, summed: bool = False) -> int | None:
+    def cost(
+        self, model: str, at: float, tokens: Usage | Entry, summed: bool = False, variant: str | None = None
+    ) -> int | None:
         """In picodollars. A sum over several calls is charged at the base tier."""
         period = self._period(model, at)
         if period is None:

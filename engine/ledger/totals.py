@@ -22,6 +22,9 @@ class Totals(Struct, array_like=True, gc=False):
     tool_calls: int = 0
     tool_errors: int = 0
     subagents: int = 0
+    # Entries that are charged at their client's own figure, and those whose figures their client rounded.
+    client_priced: int = 0
+    estimated: int = 0
 
     def add(self, entry: Entry, sign: int = 1) -> None:
         if entry.calls or entry.metered or entry.cost >= 0:
@@ -32,8 +35,10 @@ class Totals(Struct, array_like=True, gc=False):
             self.cache_write += sign * entry.cache_write
             self.cache_write_1h += sign * entry.cache_write_1h
             self.output += sign * entry.output
+            self.estimated += sign * entry.estimated
             if entry.cost >= 0:
                 self.priced += sign
+                self.client_priced += sign * entry.client_priced
                 self.picodollars += sign * entry.cost
             else:
                 self.unpriced_calls += sign * entry.calls * entry.closed
