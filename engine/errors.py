@@ -1,10 +1,17 @@
 """Failures that the user can act on. Each is shown as one line, never as a traceback."""
 
+from collections.abc import Sequence
+
 
 class AgenteyeError(Exception):
     """A source or an output failed."""
 
     exit_status = 1
+
+    def __init__(self, message: str = "", listing: Sequence[str] = ()) -> None:
+        """`listing` is shown below the message, such as the things that could be meant."""
+        super().__init__(message)
+        self.listing = listing
 
 
 class UsageError(AgenteyeError):

@@ -61,6 +61,10 @@ class Client(Struct, frozen=True, kw_only=True, eq=False):
     side_files: tuple[str, ...] = ()
     unopened: tuple[tuple[str, str], ...] = ()
 
+    # The words of the command that reopens a conversation, run in its folder. A word "{id}" is the task's
+    # `session`, or else its id as the log wrote it.
+    resume: tuple[str, ...] = ()
+
     # The program measures its own spans, and may call a model in any way it likes. Other logs are chats.
     traced: bool = False
     # The formats in which a model call is a span from its start, so that an agent with none open is not thinking.

@@ -14,10 +14,6 @@ MAX_LISTED = 20
 class UnknownRun(UsageError):
     """`listing` has a line for each run that could be meant."""
 
-    def __init__(self, message: str, listing: list[str]) -> None:
-        super().__init__(message)
-        self.listing = listing
-
 
 def all_runs(engine: Engine) -> Iterator[Task]:
     """The topmost tasks that were active in the engine's window, oldest first. A plain log is no run."""

@@ -27,4 +27,5 @@ CLIENT = Client(
     unwalked=("file-history", "shell-snapshots", "tool-results"),
     private_names=(r"\.?(?:claude|managed-settings)\.json(?:\..*)?",),
     smaller_window=200_000,
+    resume=("claude", "--resume", "{id}"),
 )

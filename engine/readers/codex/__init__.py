@@ -15,4 +15,5 @@ CLIENT = Client(
     side_folders=("cache/", "log/", "plugins/", "skills/", "vendor_imports/", ".tmp/"),
     log_folders=("sessions/", "archived_sessions/", "tmp/"),
     unwalked=("shell_snapshots",),
+    resume=("codex", "resume", "{id}"),
 )

@@ -15,4 +15,5 @@ CLIENT = Client(
     unwalked=("tool-outputs",),
     private_names=(r"\.?(?:google_accounts|trustedfolders)\.json(?:\..*)?",),
     side_files=(r"/\.gemini/tmp/[^/]+/(?:logs\.json|checkpoint-[^/]*\.json|shell_history)$", r"/\.project_root$"),
+    resume=("gemini", "--resume", "{id}"),
 )

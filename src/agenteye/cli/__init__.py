@@ -88,6 +88,8 @@ def main(arguments: list[str] | None = None) -> int:
         sys.stdout.flush()
     except AgenteyeError as error:
         complain(str(error))
+        for line in error.listing:
+            print(f"  {line}", file=sys.stderr)
         return error.exit_status
     except KeyboardInterrupt:
         return _INTERRUPTED
