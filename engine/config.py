@@ -43,7 +43,7 @@ class StatusTemplates(Section):
     may_need_you: str = "Running {tool}: {args} · {elapsed} · may need you"
     approval: str = "Needs approval: {args}"
     question: str = "Asks you: {args}"
-    waiting: str = "Waiting for you"
+    waiting: str = "Waiting for you: {detail}"
     stalled: str = "Silent for {elapsed}: {detail}"
     dead: str = "Process gone: {detail}"
     done: str = "Done"

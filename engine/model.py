@@ -14,6 +14,10 @@ Level = Literal["debug", "info", "warning", "error", "fatal"]
 # Whether an open call is held up by the user: surely (a question, an approval), by a strong sign,
 # in a log that cannot tell, or surely not.
 Gate = Literal["question", "approval", "likely", "possible", "running"]
+# What an agent wants of the user.
+Needs = Literal["approval", "answer", "prompt"]
+# What a client or its process says beside the log. "open" tells only that the conversation is open.
+Told = Literal["working", "blocked", "waiting", "open", "gone"]
 # How much of a log is wanted: counts alone, spans with one-line previews, or their whole text too.
 Depth = Literal["ledger", "spans", "text"]
 # Where a record is: file key, offset and length in the decoded stream.
@@ -143,11 +147,12 @@ class Span(Struct, array_like=True, omit_defaults=True, gc=False):
 class Presence(Struct, array_like=True, frozen=True, gc=False):
     """What a client says of itself beside its log: a status file or a lock."""
 
-    state: Literal["working", "blocked", "waiting", "open", "gone"]
+    state: Told
     at: float | None = None
     pid: int | None = None
     pid_started: str | None = None
     pid_domain: str | None = None
+    needs: Needs | None = None
 
 
 class TaskUpdate(Struct, array_like=True, gc=False):

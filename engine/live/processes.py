@@ -3,7 +3,22 @@
 import os
 from functools import cache
 
+from agenteye.engine.live.signals import Signal, Signals, signal_of
 from agenteye.engine.model import Presence
+from agenteye.engine.state.tasks import Task
+
+
+def with_presence(task: Task) -> Signals:
+    signals = Signals()
+    if task.presence:
+        signals.put(task.id, checked(task.presence, task.host))
+    return signals
+
+
+def checked(presence: Presence, host: str) -> Signal:
+    if not host and is_running(presence) is False:
+        return Signal("file", "gone", float("inf"), 0.0)
+    return signal_of(presence)
 
 
 @cache

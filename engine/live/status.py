@@ -1,21 +1,27 @@
-"""A task's state and status line, from every signal there is."""
+"""A task's state and status line, from its log and its signals. It does no I/O."""
 
 import re
 from typing import NamedTuple
 
 from agenteye.engine import units
 from agenteye.engine.config import Config
-from agenteye.engine.live.processes import is_running
-from agenteye.engine.model import State
+from agenteye.engine.live.processes import with_presence
+from agenteye.engine.live.signals import Signal, Signals
+from agenteye.engine.model import Needs, State
 from agenteye.engine.readers import client_of
 from agenteye.engine.state.tasks import OpenCall, Task
 
 # How long a call must have been open before a sign that it awaits approval is believed, or mentioned.
 _LIKELY_SECONDS = 2
 _POSSIBLE_SECONDS = 30
-# A status file is written a moment after, or before, the transcript.
-_PRESENCE_SLACK_SECONDS = 2
+# A signal comes a moment after, or before, the log's record of the same thing.
+_SLACK_SECONDS = 2
+# A model may think for minutes: while its client is seen to be at work, it gets this many times the usual silence.
+_MODEL_PATIENCE = 2
+_ENDING_CHARS = 120
 _EMPTY_PART = re.compile(r": (?= ·|$)")
+_SENTENCE_END = re.compile(r"(?<=[.!?:])\s+|\s*\n\s*")
+_NEEDS: dict[str, Needs] = {"approval": "approval", "question": "answer", "waiting": "prompt"}
 
 
 class Status(NamedTuple):
@@ -27,6 +33,23 @@ class Status(NamedTuple):
     # On our clock.
     since: float
     call: OpenCall | None
+    needs: Needs | None = None
+    # What it wants approved or answered, the end of its reply, or why it stopped.
+    question: str | None = None
+    # When it came into this state, on our clock.
+    state_since: float = 0.0
+    signal: Signal | None = None
+
+
+class Kin(NamedTuple):
+    """How a task's family bears on its state."""
+
+    # The topmost agent, whose process a sub-agent runs in.
+    root_id: str | None = None
+    # The log says that this process has ended.
+    orphaned: bool = False
+    # A call of a sub-agent's that looks held up.
+    asking: OpenCall | None = None
 
 
 class _Verdict(NamedTuple):
@@ -37,9 +60,24 @@ class _Verdict(NamedTuple):
     detail: str = ""
 
 
-def status_of(task: Task, now: float, config: Config, orphaned: bool = False, cut_off: bool = False) -> Status:
-    """`orphaned` means that the process which ran this sub-agent has ended; `cut_off`, the pipe that it wrote to."""
-    verdict = _judge(task, now, config, orphaned, cut_off)
+_ALONE = Kin()
+
+
+def status_of(
+    task: Task,
+    now: float,
+    config: Config,
+    orphaned: bool = False,
+    cut_off: bool = False,
+    signals: Signals | None = None,
+    kin: Kin = _ALONE,
+) -> Status:
+    """`cut_off` means that the pipe which it wrote to has ended."""
+    signals = signals or with_presence(task)
+    signal = _believed(task, signals.best(task.id, now), now)
+    above = signals.best(kin.root_id, now) if kin.root_id and signal is None else None
+    orphaned = orphaned or kin.orphaned or _is_gone(_believed(task, above, now))
+    verdict = _judge(task, signal, above, kin._replace(orphaned=orphaned), now, config, cut_off)
     call = verdict.call
     since = call.start - task.clock_skew if call and verdict.state != "stalled" else task.active_at
     tool, args = (call.name, call.summary) if call else ("", "")
@@ -51,85 +89,157 @@ def status_of(task: Task, now: float, config: Config, orphaned: bool = False, cu
         _EMPTY_PART.sub("", template.format(elapsed=elapsed, **fields)) + (" (guess)" if verdict.guess else "")
         for elapsed in (units.age(now - since), "")
     )
-    return Status(verdict.state, line, f"{verdict.state} {meaning}", verdict.guess, since, call)
+    question = args if verdict.state == "blocked" else None if verdict.state in ("working", "done") else verdict.detail
+    return Status(
+        *(verdict.state, line, f"{verdict.state} {meaning}", verdict.guess, since, call),
+        *(_NEEDS.get(verdict.template), question or None, _state_since(task, verdict, signal, since), signal),
+    )
 
 
-def _judge(task: Task, now: float, config: Config, orphaned: bool, cut_off: bool) -> _Verdict:
-    silence, timing, detail = now - task.active_at, config.timing, task.detail or ""
-    state, running = _logged_state(task)
+def held_up(task: Task) -> OpenCall | None:
+    """Of a task's open calls, the one that most looks as if it waited for the user."""
+    calls = [call for call in _calls(task) if call.kind == "tool" and call.gate != "running"]
+    order = ("question", "approval", "likely", "possible", None)
+    return min(calls, key=lambda call: order.index(call.gate), default=None)
+
+
+def _calls(task: Task) -> list[OpenCall]:
+    return [call for call in task.open_calls.values() if call.start >= task.turn_at]
+
+
+def _is_gone(signal: Signal | None) -> bool:
+    return signal is not None and signal.state == "gone"
+
+
+def _believed(task: Task, signal: Signal | None, now: float) -> Signal | None:
+    if signal is None or (task.exited and signal.origin == "file"):
+        return None
+    if signal.state != "gone":
+        return signal
+    # A log that has gone on is written by a process that we cannot see.
+    outlived = (signal.at or 0) < (task.last_at or 0) - _SLACK_SECONDS
+    # A client that ends in good order removes its file before the last of its log has been read.
+    early = signal.origin == "file" and task.state == "working" and now + task.clock_skew < signal.seen + _SLACK_SECONDS
+    return None if outlived or early else signal
+
+
+def _state_of(task: Task, signal: Signal | None) -> State | None:
+    """The log's state, unless a signal is newer."""
+    state = task.state
+    if signal is None or signal.state in ("open", "gone"):
+        return state
+    if signal.state == "blocked":
+        return "blocked" if signal.seen >= (task.last_at or 0) - _SLACK_SECONDS else state
+    logged_at = task.state_at or 0
+    newer = (signal.at or 0) >= logged_at or signal.seen > logged_at + _SLACK_SECONDS
+    if not newer or (state == "failed" and (signal.state == "waiting" or signal.origin == "file")):
+        return state
+    # A sub-agent that has finished stays open for more, and wants nothing of the user.
+    if signal.state == "waiting":
+        return "done" if state == "done" and task.parent_id else "waiting"
+    return "working"
+
+
+def _judge(
+    task: Task, signal: Signal | None, above: Signal | None, kin: Kin, now: float, config: Config, cut_off: bool
+) -> _Verdict:
+    timing, detail, state = config.timing, task.detail or "", _state_of(task, signal)
+    gone = _is_gone(signal)
+    running = signal is not None and signal.origin == "look" and not gone
+    # The time that it spent waiting for the user was no silence.
+    resumed_at = max((each.at or 0 for each in (signal, above) if each and each.state == "working"), default=0)
+    silence = now - max(task.active_at, resumed_at - task.clock_skew)
     abandoned = silence > timing.abandoned_hours * 3600 and not running
     if state == "failed":
         return _Verdict("failed", "failed", bool(task.guess), detail=detail)
     if task.passive or state is None:
-        ended = orphaned or cut_off
+        ended = kin.orphaned or cut_off or gone
         over = ended or silence > timing.stall_seconds
         return _Verdict("done" if over else "working", "log", not ended, detail=detail or "Active")
     if state == "done":
         return _Verdict("done", "cancelled" if detail == "cancelled" else "done", bool(task.guess))
     if state == "waiting":
-        if running is False or (abandoned and task.presence is None):
-            return _Verdict("done", "done", guess=running is None)
-        return _Verdict("waiting", "waiting", bool(task.guess) and task.presence is None)
+        if gone or kin.orphaned or (abandoned and signal is None):
+            return _Verdict("done", "done", guess=not (gone or kin.orphaned))
+        return _Verdict("waiting", "waiting", bool(task.guess) and signal is None, detail=_ending(task.last_reply))
 
-    calls = [call for call in task.open_calls.values() if call.start >= task.turn_at]
-    verdict = _blocked(task, state, calls, now) or _working(task, calls, now)
-    if verdict.state == "blocked" and not (running is False or orphaned or abandoned):
+    verdict = _blocked(task, state, signal, above, kin, now) or _working(task, signal or above, now)
+    if verdict.state == "blocked" and not (gone or kin.orphaned or abandoned):
         return verdict
     doing = f"{verdict.call.name} {verdict.call.summary}".strip() if verdict.call else "no reply from the model"
-    if running is False or orphaned:
+    if gone or kin.orphaned:
         return _Verdict("stalled", "dead", False, verdict.call, doing)
     if cut_off:  # a guess, since what was piped in may be a copy of a log that goes on
         return _Verdict("stalled", "dead", True, verdict.call, doing)
-    if silence > timing.stall_seconds:
+    patience = _MODEL_PATIENCE if running and verdict.template == "thinking" else 1
+    if silence > timing.stall_seconds * patience:
         return _Verdict("stalled", "stalled", True, verdict.call, doing)
     return verdict
 
 
-def _logged_state(task: Task) -> tuple[State | None, bool | None]:
-    """The state that the log and the client's status file agree on, and whether its process is running."""
-    presence, state = task.presence, task.state
-    if presence is None or task.exited:
-        return state, None
-    current = (presence.at or 0) >= (task.last_at or 0) - _PRESENCE_SLACK_SECONDS
-    if presence.state == "gone":
-        return state, False if current else None
-    running = None if task.host else is_running(presence)
-    if presence.state == "blocked" and current:
-        return "blocked", running
-    newer = (presence.at or 0) >= (task.state_at or 0)
-    if presence.state in ("waiting", "working") and newer and state != "failed":
-        return "waiting" if presence.state == "waiting" else "working", running
-    return state, running
+def _says_working(signal: Signal | None) -> bool:
+    return signal is not None and signal.state == "working"
 
 
-def _blocked(task: Task, state: State, calls: list[OpenCall], now: float) -> _Verdict | None:
-    for gate in ("question", "approval"):
-        if call := next((call for call in calls if call.gate == gate), None):
-            return _Verdict("blocked", gate, call=call)
-    tools = [call for call in calls if call.kind == "tool" and call.gate != "running"]
-    likely = next((call for call in tools if call.gate == "likely"), None)
+def _blocked(
+    task: Task, state: State, signal: Signal | None, above: Signal | None, kin: Kin, now: float
+) -> _Verdict | None:
+    call = held_up(task)
+    told = signal if signal and signal.state == "blocked" and state == "blocked" else None
+    # An approval leaves no record until its call ends, so only a look can tell that it was given.
+    approved = _says_working(signal) and signal and call and signal.seen > call.start + _SLACK_SECONDS
+    if call and call.gate in ("question", "approval") and not approved:
+        return _Verdict("blocked", call.gate, call=call)
     if state == "blocked":
-        if task.state == "blocked" and task.detail:
-            return _Verdict("blocked", "question", bool(task.guess), detail=task.detail)
-        return _Verdict("blocked", "approval", call=likely or (tools[0] if tools else None))
-    # A status file would have said so.
-    told = task.presence is not None and task.presence.state == "working"
-    if likely and not told and now + task.clock_skew - likely.start > _LIKELY_SECONDS:
-        return _Verdict("blocked", "approval", True, likely)
+        if task.state == "blocked" and task.detail and not (told and told.needs == "approval"):
+            return _Verdict("blocked", "question", bool(task.guess) and not told, detail=task.detail)
+        template = "question" if told and told.needs == "answer" else "approval"
+        if told and told.detail:
+            return _Verdict("blocked", template, detail=told.detail)
+        own = call and (call.gate == "likely" or not kin.asking)
+        return _Verdict("blocked", template, call=call if own else kin.asking)
+    if call is None or call.gate != "likely":
+        return None
+    if above and above.state == "blocked":
+        return _Verdict("blocked", "approval", call=call)
+    # The client would have said so.
+    denied = _says_working(signal) or (above is not None and above.state in ("working", "waiting"))
+    if not denied and now + task.clock_skew - call.start > _LIKELY_SECONDS:
+        return _Verdict("blocked", "approval", True, call)
     return None
 
 
-def _working(task: Task, calls: list[OpenCall], now: float) -> _Verdict:
-    call = max(reversed(calls), key=lambda call: (call.kind == "tool", call.start), default=None)
-    if call is None and task.open_subagents > 0:
+def _working(task: Task, signal: Signal | None, now: float) -> _Verdict:
+    call = max(reversed(_calls(task)), key=lambda call: (call.kind == "tool", call.start), default=None)
+    # Its own turn is over, and yet the client is busy.
+    in_background = task.state == "waiting" and task.family_last_at > (task.state_at or 0)
+    if call is None and (task.open_subagents > 0 or in_background):
         return _Verdict("working", "delegating")
+    detail = task.detail if task.state == "working" else None
     if call is None:
         template = "working" if task.format in client_of(task.format).opens_model_calls else "thinking"
-        return _Verdict("working", template, detail=task.detail or "")
-    if task.detail:
-        return _Verdict("working", "progress", call=call, detail=task.detail)
+        return _Verdict("working", template, detail=detail or "")
+    if detail:
+        return _Verdict("working", "progress", call=call, detail=detail)
     if call.kind == "model":
         return _Verdict("working", "thinking", call=call)
-    unsure = call.gate == "possible" and task.presence is None
+    unsure = call.gate == "possible" and not _says_working(signal)
     late = now + task.clock_skew - call.start > _POSSIBLE_SECONDS
     return _Verdict("working", "may_need_you" if unsure and late else "tool", call=call)
+
+
+def _ending(reply: str | None) -> str:
+    """A reply's last sentence; or its last question, which is often followed by a pleasantry."""
+    sentences = [text for text in _SENTENCE_END.split(reply or "") if any(map(str.isalnum, text))][-2:]
+    last = next((text for text in reversed(sentences) if text.rstrip("*_ ").endswith("?")), "".join(sentences[-1:]))
+    return last if len(last) <= _ENDING_CHARS else "…" + last[1 - _ENDING_CHARS :]
+
+
+def _state_since(task: Task, verdict: _Verdict, signal: Signal | None, since: float) -> float:
+    if signal and signal.at and signal.state == verdict.state:
+        return signal.at - task.clock_skew
+    if verdict.state == task.state and task.state_at and verdict.state != "working":
+        return task.state_at - task.clock_skew
+    if verdict.state == "working" and (began := task.turn_at or task.first_at):
+        return began - task.clock_skew
+    return since

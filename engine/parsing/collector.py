@@ -339,7 +339,7 @@ class Collector:
         if task.presence and task.presence.pid:
             fields = task.presence
             started, domain = self._label(fields.pid_started), self._label(fields.pid_domain)
-            task.presence = type(fields)(fields.state, fields.at, fields.pid, started, domain)
+            task.presence = type(fields)(fields.state, fields.at, fields.pid, started, domain, fields.needs)
         return task
 
     def _clean_note(self, note: Note) -> Note:

@@ -1,0 +1,85 @@
+"""What is known of agents beside their logs. It is true only for the moment, so it is never stored."""
+
+import math
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from agenteye.engine.bounded import Recent
+from agenteye.engine.model import Needs, Presence, Told
+
+MAX_SIGNALLED = 5000
+# A look at the machine that the agent runs on; or a side file among the sources, which may have outlived its writer.
+SignalOrigin = Literal["look", "file"]
+
+
+class Seat(Struct, frozen=True, gc=False):
+    """Where an agent runs."""
+
+    pid: int
+    # Tells the process from a later one with its pid.
+    started: str
+    # The tmux server's socket, and a pane there such as "%3".
+    tmux: str | None = None
+    pane: str | None = None
+
+
+class Signal(Struct, frozen=True, gc=False):
+    """`at` and `seen` are on the clock of the agent's machine, as its log is; `expires` is on ours."""
+
+    origin: SignalOrigin
+    state: Told
+    # Since when it has been so, if that is known.
+    at: float | None = None
+    # When it was last known to be so.
+    seen: float = 0.0
+    expires: float = math.inf
+    needs: Needs | None = None
+    # What it asks leave for, where its log does not say.
+    detail: str | None = None
+    # One is the agent's for sure; of several, one is.
+    seats: tuple[Seat, ...] = ()
+    context_window: int | None = None
+
+    @property
+    def seat(self) -> Seat | None:
+        return self.seats[0] if len(self.seats) == 1 else None
+
+
+def signal_of(presence: Presence) -> Signal:
+    return Signal("file", presence.state, presence.at, presence.at or 0.0, needs=presence.needs)
+
+
+class Signals:
+    """One for each task and origin."""
+
+    def __init__(self) -> None:
+        self._tasks: Recent[str, dict[SignalOrigin, Signal]] = Recent(MAX_SIGNALLED)
+
+    def put(self, task_id: str, signal: Signal) -> None:
+        """Files come in any order, and a session that was resumed has one for each process."""
+        held = self._tasks.put(task_id, self._tasks.get(task_id, {}))
+        if signal.origin == "look" or signal.origin not in held or signal.seen >= held[signal.origin].seen:
+            held[signal.origin] = signal
+
+    def drop(self, task_id: str, origin: SignalOrigin) -> None:
+        self._tasks.get(task_id, {}).pop(origin, None)
+
+    def of(self, task_id: str) -> tuple[Signal, ...]:
+        return tuple(self._tasks.get(task_id, {}).values())
+
+    def best(self, task_id: str, now: float) -> Signal | None:
+        held = self._tasks.get(task_id)
+        if not held:
+            return None
+        look = held.get("look")
+        return look if look and now < look.expires else held.get("file")
+
+    def is_open(self, task_id: str, now: float) -> bool:
+        """Whether a client is known to have the conversation open."""
+        signal = self.best(task_id, now)
+        return signal is not None and signal.state != "gone"
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self._tasks))
