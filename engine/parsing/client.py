@@ -65,6 +65,12 @@ class Client(Struct, frozen=True, kw_only=True, eq=False):
     # `session`, or else its id as the log wrote it.
     resume: tuple[str, ...] = ()
 
+    # What its process runs, without folder or extension: an executable, a script, or the package of an `index.js`.
+    # With these its processes are paired with its logs. `live.PROBE` in its folder, if there is one, knows better.
+    programs: tuple[str, ...] = ()
+    # The key, as tmux names it, that ends its turn and can approve nothing.
+    stop_key: str | None = None
+
     # The program measures its own spans, and may call a model in any way it likes. Other logs are chats.
     traced: bool = False
     # The formats in which a model call is a span from its start, so that an agent with none open is not thinking.

@@ -45,6 +45,14 @@ class TreeSource(Source):
         self._chosen = _at_or_below([*literal, *map(_regex_of, globs)])
         self._walked = _at_or_below([*literal, *(_regex_of(stem_of(path)) for path in globs)])
 
+    @property
+    def roots(self) -> list[Root]:
+        return self._roots
+
+    def covers(self, path: str) -> bool:
+        """Whether a file at or below this path would be read."""
+        return self._chosen.match(path) is not None
+
     def _starts(self) -> "list[Start]":
         return [(path, self._watched_since is not None and not optional) for path, optional in self._roots]
 

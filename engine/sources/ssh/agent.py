@@ -8,6 +8,7 @@ import os
 import queue
 import select
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -96,6 +97,18 @@ class Agent:
 
     def on_read(self, path: str, identity: str, offset: int, size: int) -> "bytes | None":
         return read_range(path, identity, offset, size)
+
+    def on_run(self, script: str, seconds: float) -> bytes:
+        nothing = subprocess.DEVNULL
+        child = subprocess.Popen(
+            ["sh", "-c", script], stdin=nothing, stdout=subprocess.PIPE, stderr=nothing, start_new_session=True
+        )
+        try:
+            return child.communicate(timeout=seconds)[0]
+        except subprocess.TimeoutExpired:
+            os.killpg(child.pid, signal.SIGKILL)
+            child.wait()
+            return b""
 
 
 def _encoded(value: object) -> bytes:

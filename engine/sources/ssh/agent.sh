@@ -128,6 +128,14 @@ descend() {
     reply ok
 }
 
+# Takes a script and its seconds.
+run() {
+    limit=
+    ! timeout 1 true >/dev/null 2>&1 || limit="timeout $2"
+    $limit sh -c "$1" 2>/dev/null </dev/null
+    reply ok
+}
+
 is_inode() {
     set -- "$2" $(ls -diL "$1" 2>/dev/null)
     [ "$1" = "$2" ]

@@ -54,6 +54,11 @@ class Client:
         port = ["-p", str(self._target.port)] if self._target.port else []
         return [*self._words, "-T", *settings, *port, "--", self._target.destination, _REMOTE_COMMAND]
 
+    def on_terminal(self, command: str) -> list[str]:
+        port = ["-p", str(self._target.port)] if self._target.port else []
+        plain = ["-o", "RemoteCommand=none"] if "RemoteCommand" in self._options else []
+        return [*self._words, "-t", *plain, *port, "--", self._target.destination, command]
+
     def drop_unknown_option(self, complaint: str) -> bool:
         """Whether an old ssh refused one of our options. It cannot be set in that ssh's config either."""
         unknown = _UNKNOWN_OPTION.search(complaint)

@@ -77,6 +77,10 @@ class PythonRemote(Remote):
     def ask_for(self, file: FileInfo, offset: int, size: int) -> Reply:
         return self._ask("read", file.path, file.identity, offset, size)
 
+    def run(self, script: str) -> bytes:
+        reply = self._wait(self._ask("run", script, remote.RUN_SECONDS))
+        return reply.payload if reply.kind == "ok" else b""
+
     def _ask(self, name: str, *arguments: object) -> Reply:
         return self.link.ask(encoded(f"{name} {json.dumps(arguments, ensure_ascii=False)}\n"))
 

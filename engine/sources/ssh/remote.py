@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 # The remote side ends itself after hearing nothing for this long.
 IDLE_SECONDS = 60
+RUN_SECONDS = 4
 
 
 class Remote(ABC):
@@ -46,6 +47,10 @@ class Remote(ABC):
     @abstractmethod
     def ask_for(self, file: FileInfo, offset: int, size: int) -> Reply:
         """Does not wait, so that several reads can be in flight."""
+
+    @abstractmethod
+    def run(self, script: str) -> bytes:
+        """What a shell script prints within `RUN_SECONDS`."""
 
     def bytes_of(self, reply: Reply, offset: int, size: int) -> bytes:
         """Waits for what `ask_for` asked. Raises as `Source.read` does."""

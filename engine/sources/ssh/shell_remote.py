@@ -72,6 +72,9 @@ class ShellRemote(Remote):
     def bytes_of(self, reply: Reply, offset: int, size: int) -> bytes:
         return super().bytes_of(reply, offset, size)[offset % _BLOCK_BYTES :][:size]
 
+    def run(self, script: str) -> bytes:
+        return self._wait(self._ask("run", [script, str(remote.RUN_SECONDS)])).payload
+
     def _expand(self, starts: "list[Start]") -> list[str]:
         words = []
         for path, rotated in starts:

@@ -113,6 +113,15 @@ class SshSource(TreeSource):
             data = self._prefetch.read(remote, file, offset, size) if self._prefetch else None
             return remote.bytes_of(remote.ask_for(file, offset, size), offset, size) if data is None else data
 
+    def run(self, script: str) -> bytes:
+        """What a shell script prints there. Any thread may call it."""
+        with self._reaching() as remote:
+            return remote.run(script)
+
+    def terminal_command(self, script: str) -> list[str]:
+        """The words that run a script there on the user's terminal."""
+        return self._client.on_terminal(script)
+
     def close(self) -> None:
         with self._lock:
             self._closed = True
