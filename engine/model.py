@@ -20,6 +20,8 @@ Needs = Literal["approval", "answer", "prompt"]
 Told = Literal["working", "blocked", "waiting", "open", "gone"]
 # How much of a log is wanted: counts alone, spans with one-line previews, or their whole text too.
 Depth = Literal["ledger", "spans", "text"]
+# What a passage is: "call" holds a tool's arguments as JSON; "edit" and "patch" hold the hunks of a diff.
+Role = Literal["prompt", "reply", "thought", "call", "result", "edit", "patch"]
 # Where a record is: file key, offset and length in the decoded stream.
 Place = tuple[int, int, int]
 
@@ -324,6 +326,20 @@ class Entry(Struct, array_like=True, omit_defaults=True, gc=False):
     client_priced: int = 0
 
 
+class Passage(Struct, array_like=True, gc=False):
+    """One piece of a conversation's text, redacted. `span` and `task` are keys."""
+
+    span: int
+    task: int
+    at: float
+    role: Role
+    text: str
+    # The file that it edits.
+    path: str = ""
+    # It takes the place of whatever its span had in this role.
+    replaces: bool = False
+
+
 class Batch(Struct, array_like=True):
     """All that one stretch of one file holds, already cleaned. It is the unit that the cache stores."""
 
@@ -348,6 +364,8 @@ class Batch(Struct, array_like=True):
     skipped: str | None = None
     # The task whose presence ends when this file is deleted.
     vouches_for: str | None = None
+    # Only from a `TextCollector`, whose batches hold nothing else.
+    passages: list[Passage] = field(default_factory=list)
 
 
 PICO = 10**12

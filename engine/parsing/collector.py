@@ -149,6 +149,10 @@ class Collector:
         if self._keep_text and value is not None:
             span.output = self._redactor.value(value)
 
+    def piece(self, span: Span, value: Any) -> None:
+        """The next few characters of a reply that is logged as it streams."""
+        self.output(span, value)
+
     def thought(self, span: Span, value: Any) -> None:
         """A model's reasoning, which is no part of its reply."""
         self.output(span, value)
