@@ -1,14 +1,18 @@
-"""What `flame` and `scan` share: choosing runs and a width, and fitting the terminal."""
+"""What the commands about one run share: choosing it, fitting the terminal, and writing a file."""
 
 import argparse
+import os
 import shutil
 import sys
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from agenteye.cli.options import complain
+from agenteye.engine.errors import AgenteyeError, UsageError, reason_of
 
 if TYPE_CHECKING:
     from agenteye.engine.pipeline import Engine
+    from agenteye.engine.session import Session
     from agenteye.engine.state.tasks import Task
 
 PIPE_COLUMNS = 120
@@ -19,6 +23,11 @@ def add_run_options(parser: argparse.ArgumentParser, default: str) -> None:
     help_text = f"a run's id, the start of it, or its name; default: {default}"
     parser.add_argument("--run", dest="run_id", metavar="ID", help=help_text)
     parser.add_argument("--width", choices=("time", "tokens", "cost"), default="time", help="what to measure by")
+
+
+def add_task(parser: argparse.ArgumentParser) -> None:
+    help_text = "a task's id, a unique start of it, the client's own id for the conversation, or a unique name"
+    parser.add_argument("task", metavar="TASK", help=help_text)
 
 
 def chosen_run(engine: "Engine", wanted: str) -> "Task | None":
@@ -42,3 +51,31 @@ def mention_unread(engine: "Engine") -> None:
 def columns() -> int:
     size = shutil.get_terminal_size().columns if sys.stdout.isatty() else PIPE_COLUMNS
     return max(size, _FEWEST_COLUMNS)
+
+
+def wants_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def refuse_a_log(path: str | None, session: "Session") -> None:
+    """Watched files are only read."""
+    files = (file for tailer in session.tailers for file in tailer.catalog.by_path.values() if file.format)
+    exists = os.path.exists
+    if (
+        path
+        and exists(path)
+        and any(exists(file.info.path) and os.path.samefile(file.info.path, path) for file in files)
+    ):
+        raise UsageError(f"{path} is one of the logs being read: choose another file")
+
+
+def write_out(pieces: Iterable[bytes], path: str | None) -> None:
+    """To a file, or else to stdout."""
+    if path is None:
+        sys.stdout.buffer.writelines(pieces)
+        return
+    try:
+        with open(path, "wb") as file:
+            file.writelines(pieces)
+    except OSError as error:
+        raise AgenteyeError(f"{path}: {reason_of(error)}") from None

@@ -1,17 +1,24 @@
 """`agenteye flame`."""
 
 import argparse
-import os
 import sys
 from typing import TYPE_CHECKING
 
 from agenteye.cli.options import add_shared_options, add_sources, complain, config_from, exit_status, open_session
-from agenteye.cli.runs import PIPE_COLUMNS, add_run_options, chosen_run, columns, mention_unread
-from agenteye.engine.errors import AgenteyeError, UsageError, reason_of
+from agenteye.cli.runs import (
+    PIPE_COLUMNS,
+    add_run_options,
+    chosen_run,
+    columns,
+    mention_unread,
+    refuse_a_log,
+    wants_colour,
+    write_out,
+)
+from agenteye.engine.errors import UsageError
 
 if TYPE_CHECKING:
     from agenteye.engine.profile.chart import Chart
-    from agenteye.engine.session import Session
 
 SUMMARY = "one run's flame chart, by time, tokens or cost"
 EXAMPLES = """\
@@ -62,19 +69,11 @@ def run(options: argparse.Namespace) -> int:
             chart = merged_chart((load_run(engine, each) for each in tasks), options.width)
         else:
             chart = chart_of(load_run(engine, task), options.width)
-        if path and _is_log(path, session):
-            raise UsageError(f"{path} is one of the logs being read: choose another file")
+        refuse_a_log(path, session)
     for note in chart.notes if path or chosen != "text" else ():
         complain(note)
-    _write(_drawn(chart, chosen, config.ascii, to_stdout=not path), path)
+    write_out([_drawn(chart, chosen, config.ascii, to_stdout=not path)], path)
     return status
-
-
-def _is_log(path: str, session: "Session") -> bool:
-    files = (file for tailer in session.tailers for file in tailer.catalog.by_path.values() if file.format)
-    return os.path.exists(path) and any(
-        os.path.exists(file.info.path) and os.path.samefile(file.info.path, path) for file in files
-    )
 
 
 def _drawn(chart: "Chart", chosen: str, ascii_only: bool, to_stdout: bool) -> bytes:
@@ -84,18 +83,5 @@ def _drawn(chart: "Chart", chosen: str, ascii_only: bool, to_stdout: bool) -> by
 
     if chosen != "text":
         return render(chart, chosen)
-    on_terminal = to_stdout and sys.stdout.isatty()
-    coloured = on_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    text = as_text(chart, columns() if to_stdout else PIPE_COLUMNS, coloured)
+    text = as_text(chart, columns() if to_stdout else PIPE_COLUMNS, to_stdout and wants_colour())
     return (asciified(text) if ascii_only else text).encode(sys.stdout.encoding if to_stdout else "utf-8", "replace")
-
-
-def _write(data: bytes, path: str | None) -> None:
-    if path is None:
-        sys.stdout.buffer.write(data)
-        return
-    try:
-        with open(path, "wb") as file:
-            file.write(data)
-    except OSError as error:
-        raise AgenteyeError(f"{path}: {reason_of(error)}") from None
