@@ -5,12 +5,13 @@ import random
 
 import pytest
 
-from agenteye.engine.diagnosis import staircase
+from agenteye.engine.diagnosis import case, staircase
 from agenteye.engine.diagnosis.as_json import diagnosis_json
 from agenteye.engine.diagnosis.text import diagnosis_lines
 from agenteye.engine.profile.tree import WIDTHS
-from tests.runs import Chat, diagnosis_at, finding, model, random_spans, root, scan_of, tool, write_log
-from tests.support import T0, span
+from tests.billed_chat import BilledChat, source
+from tests.runs import Chat, diagnosis_at, finding, model, random_spans, root, run_at, scan_of, tool, write_log
+from tests.support import T0, append, span
 
 SONNET = "claude-sonnet-4-5"
 
@@ -55,7 +56,7 @@ def test_skyline_is_measured_in_the_chosen_width(tmp_path):
 @pytest.mark.parametrize(
     ("text", "growth", "prompts", "expected"),
     [
-        ("So.", 50, False, "detected"),
+        ("So.", 50, False, "watch"),
         ("So.", 50, True, "not_detected"),
         (None, 50, False, "not_detected"),
         ("So.", 5000, False, "not_detected"),
@@ -67,7 +68,7 @@ def test_skyline_in_a_chat(tmp_path, text, growth, prompts, expected):
     for index in range(3):
         if prompts and index:
             chat.prompt(index)
-        chat.reply(index + 1, text, prompt=1000 + growth * index)
+        chat.reply(index + 1, text, prompt=50_000 + growth * index)
     assert verdict(chat, "skyline") == expected
 
 
@@ -115,6 +116,24 @@ def test_a_live_runs_open_call_is_no_cliff(tmp_path):
 def test_an_unanswered_question_is_no_cliff(tmp_path):
     chat = Chat(tmp_path).prompt(0).reply(1, call=("q", "AskUserQuestion", {"question": "Which?"}))
     assert verdict(chat, "cliff") == "not_detected"
+
+
+@pytest.mark.parametrize(("exited", "expected"), [(False, "watch"), (True, "detected")])
+def test_a_clients_open_call_is_a_cliff_only_with_proof_of_death(tmp_path, exited, expected):
+    chat = Chat(tmp_path).prompt(0).reply(1, call=("c", "Grep", {"pattern": "x"}))
+    if exited:
+        append(chat.path, {"type": "cost-state", "sessionId": "chat", "timestamp": T0 + 2})
+    assert verdict(chat, "cliff") == expected
+
+
+@pytest.mark.parametrize(("timeout", "seconds"), [(60, 61), (7200, 3601), (None, 3601)])
+def test_time_past_a_calls_timeout_was_spent_waiting_for_approval(tmp_path, timeout, seconds):
+    chat = (
+        Chat(tmp_path)
+        .prompt(0)
+        .reply(0, call=("c", "Bash", {"command": "make", "timeout": timeout and timeout * 1000}))
+    )
+    assert run_at(chat.result(3600, "c").reply(3601, "Built.").path).root.seconds == seconds
 
 
 def steps(*calls, trips=False):
@@ -238,9 +257,24 @@ def test_staircase_in_a_chat(tmp_path, one_reply, text, expected):
     chat = Chat(tmp_path).prompt(0)
     for index in range(3):
         call = (f"c{index}", "Read", {"file_path": f"/src/{'abc'[index]}.py"})
-        chat.reply(2 * index + 1, text, call, identity="same" if one_reply else None)
+        chat.reply(2 * index + 1, text, call, 50_000, "same" if one_reply else None)
         chat.result(2 * index + 2, call[0], "class Basket: pass")
-    assert verdict(chat.reply(8, "Done."), "staircase") == expected
+    assert verdict(chat.reply(8, "Done.", prompt=50_000), "staircase") == expected
+
+
+@pytest.mark.parametrize(
+    ("result", "pattern", "expected"),
+    [
+        ("a.css", "*.html", "detected"),
+        ("a.css", "web/own/*.css", "not_detected"),
+        ("\n".join(f"v{number}/a.css" for number in range(80)), "*.html", "not_detected"),
+        ("a.css\n(Results are truncated)", "*.html", "not_detected"),
+    ],
+    ids=["another search", "narrowed", "overflowed", "cut short"],
+)
+def test_a_search_that_narrows_another_depends_on_it(tmp_path, result, pattern, expected):
+    calls = RATES, ("glob", {"pattern": "web/*.css"}, result), ("glob", {"pattern": pattern})
+    assert finding(scan_of(tmp_path, *steps(*calls, trips=True)), "staircase")["verdict"] == expected
 
 
 def test_a_long_staircase_is_one_finding_in_batches(tmp_path, monkeypatch):
@@ -311,6 +345,21 @@ def test_what_is_no_context_debt(tmp_path, spans, expected):
     assert finding(scan_of(tmp_path, *spans), "context_debt")["verdict"] == expected
 
 
+def test_a_word_here_and_there_is_no_use_of_a_text(tmp_path):
+    lines = source("manual", 600)
+    chat = BilledChat(tmp_path).ask().call("WebFetch", {"url": "https://x.test"}, "\n".join(lines))
+    for at in range(0, 600, 12):
+        chat.call("Bash", {"command": " ".join(max(line.split(), key=len) for line in lines[at : at + 12 : 6])})
+    chat.save()
+    assert verdict(chat, "context_debt") == "detected"
+
+
+def test_a_result_too_long_for_any_prompt_is_not_read_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(case, "MAX_RESULT_CHARS", 10)
+    found = finding(scan_of(tmp_path, *steps(WEATHER, RATES, ("get_hotels", {"stars": 4}))), "staircase")
+    assert found["verdict"] == "not_detected" and "not in the log" in found["evidence"]["reason"]
+
+
 def test_a_file_that_is_then_edited_is_no_debt(tmp_path):
     spans = carrying(PLAIN)
     spans[2][0]["input"] = {"path": "big.json"}
@@ -346,6 +395,18 @@ def test_cache_miss(tmp_path, spans, cause, extra):
     assert found["evidence"].get("extra_cost_usd") == (extra and pytest.approx(extra))
 
 
+def test_a_client_is_not_blamed_on_its_user(tmp_path):
+    chat = BilledChat(tmp_path).ask().work(15, lines=200).call("ToolSearch", {"query": "mail"})
+    found = finding(diagnosis_json(diagnosis_at(chat.lose_cache().answer().save())), "cache_miss")
+    assert found["verdict"] == "watch" and "after ToolSearch" in found["evidence"]["reason"]
+
+
+def test_retries_can_outlast_the_cache(tmp_path):
+    spans = root(2400), cached_then(5)[1], model("second", 5, 2400, 5, 0, 20_500, model=SONNET)
+    evidence = finding(scan_of(tmp_path, *spans), "cache_miss")["evidence"]
+    assert (evidence["cause"], evidence["idle_seconds"]) == ("idle", 2399)
+
+
 def test_a_sub_agents_first_call_is_no_miss(tmp_path):
     inner = model("inner", 2, 3, 5, 0, 25_000, model=SONNET, parent="helper")
     scan = scan_of(tmp_path, *cached_then(5, 5, 20_000, 500), span("agent", "helper", 2, 3), inner)
@@ -376,7 +437,7 @@ def test_the_screen_gets_guilty_spans_and_plain_lines(tmp_path):
 def test_any_run_gets_a_sound_verdict_on_every_pattern(tmp_path, seed):
     path = write_log(tmp_path, *random_spans(random.Random(seed)))
     diagnosis = diagnosis_at(path, width=WIDTHS[seed % 3])
-    assert len({item.pattern for item in diagnosis.findings}) == 5 and diagnosis_lines(diagnosis)
+    assert len({item.pattern for item in diagnosis.findings}) == 10 and diagnosis_lines(diagnosis)
     for item in diagnosis.findings:
         assert 0 <= item.share <= 1 and 0 <= (item.saving.seconds or 0) <= diagnosis.run.root.seconds
         assert item.confidence <= (60 if any(node.estimated for node in item.nodes) else 100)

@@ -1,11 +1,15 @@
 """`agenteye scan`: the worked cases, predictions, and the ranking over many runs."""
 
 import json
+import math
+import time
 
 import msgspec
 import pytest
 
 from agenteye.engine.diagnosis import recurring
+from agenteye.engine.diagnosis.as_json import diagnosis_json
+from agenteye.engine.diagnosis.digest import digest_of
 from agenteye.engine.diagnosis.predictions import Check, Scanned
 from tests.runs import diagnosis_at, finding, model, root, scan_of, tool, write_log
 from tests.support import T0, append, run_cli, shared_cases, span
@@ -48,6 +52,23 @@ def test_worked_case(case, tmp_path):
     assert [pair["saves_ms"] for pair in run["opportunities"]] == saves
     held = sorted(item["pattern"] for item in scan.get("predictions", ()) if item["held"])
     assert held == expected.get("predictions_held", [])
+
+
+def asks_of_a_scan(case):
+    wanted = {"detected", "duration_ms_at_most"}
+    return case.values[0] is None or wanted & json.loads((case.values[0] / "expect.json").read_text()).keys()
+
+
+@pytest.mark.parametrize("case", list(filter(asks_of_a_scan, shared_cases("field/*"))))
+def test_case_from_the_field(case):
+    expected = json.loads((case / "expect.json").read_text())
+    run = diagnosis_json(diagnosis_at(case / "logs", now=time.time()))
+    assert run["duration_ms"] <= expected.get("duration_ms_at_most", math.inf)
+    if "detected" in expected:
+        shapes = ("skyline", "cliff", "staircase", "context_debt", "cache_miss")
+        found = [item for item in run["findings"] if item["verdict"] == "detected" and item["pattern"] in shapes]
+        assert {item["pattern"] for item in found} == expected["detected"].keys()
+        assert all(expected["detected"][item["pattern"]].items() <= item["evidence"].items() for item in found)
 
 
 def test_predictions_hold_or_fail_one_by_one(tmp_path):
@@ -116,7 +137,7 @@ def test_the_ranking_stays_whole_past_its_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(recurring, "MAX_SUBJECTS", 1)
     ranking = recurring.Ranking()
     for step in "abc":
-        ranking.add(diagnosis_at(write_log(tmp_path, thinking("r", step, 1000))))
+        ranking.add(digest_of(diagnosis_at(write_log(tmp_path, thinking("r", step, 1000)))))
     assert [(row.subject, row.saves_usd) for row in ranking.costliest_first()] == [("(others)", 0.01), ("a", 0.005)]
 
 

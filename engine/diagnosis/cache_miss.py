@@ -1,10 +1,13 @@
 """Cache miss: a prompt's prefix that was cached had to be paid for again."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from agenteye.engine import units
+from agenteye.engine.diagnosis import fixes
 from agenteye.engine.diagnosis.case import SLACK_SECONDS, Case, prompt_of
+from agenteye.engine.diagnosis.claims import Claim
 from agenteye.engine.diagnosis.finding import INFERRED, MEASURED, Finding, Saving, absent, confidence, listed, total
 from agenteye.engine.model import PICO, Usage
 from agenteye.engine.profile.tree import Node
@@ -14,6 +17,8 @@ FEWEST_TOKENS, LOST_SHARE = 1024, 0.25
 # The misses of one cause must add up to this many dollars, or this share of the run's.
 WORTH_USD, WORTH_SHARE = 0.05, 0.005
 SHORT_LIFE_SECONDS, LONG_LIFE_SECONDS = 300, 3600
+# A call that took longer than this, and a second for every so many tokens of its reply, spent the rest on retries.
+_SLOW_START_SECONDS, _SLOW_TOKENS_A_SECOND = 180, 10
 _SHOWN_CAUSES = ("idle", "model_switch")
 _CAUSES = {
     "idle": (
@@ -44,6 +49,16 @@ class _Miss(NamedTuple):
     cached: int
     idle_seconds: float
     extra_usd: float | None
+    claim: Claim
+
+
+def life_of(usages: Iterable[Usage]) -> int | None:
+    """For how many seconds the cache of these calls lasts, by the latest that shows it. None if there is none."""
+    life = None
+    for usage in usages:
+        if usage.cache_write or (usage.cache_read and life is None):
+            life = LONG_LIFE_SECONDS if usage.cache_write_1h else SHORT_LIFE_SECONDS
+    return life
 
 
 def find(case: Case) -> list[Finding]:
@@ -52,6 +67,8 @@ def find(case: Case) -> list[Finding]:
         for miss in _misses(case, calls):
             by_cause.setdefault(miss.cause, []).append(miss)
     findings = [_finding(case, cause, misses) for cause, misses in by_cause.items()]
+    if findings and not case.client.traced:
+        return findings
     least = min(WORTH_USD, WORTH_SHARE * case.run.root.cost)
     worthwhile = [finding for finding in findings if finding.saving.usd is None or finding.saving.usd >= least]
     reason = "What was paid for again is too little to matter." if findings else "No cached prefix was paid for again."
@@ -74,7 +91,7 @@ def _misses(case: Case, calls: list[Node]) -> Iterator[_Miss]:
             if in_turn and (miss := _miss(case, before, call, usage, life)):
                 yield miss
         if usage.cache_write:
-            life = LONG_LIFE_SECONDS if usage.cache_write_1h else SHORT_LIFE_SECONDS
+            life = life_of([usage]) or life
         before = call
 
 
@@ -87,35 +104,86 @@ def _miss(case: Case, before: Node, call: Node, usage: Usage, life: int) -> _Mis
         return None
     # On the log's clock, since the run's own leaves the waits out. A cache's life begins when it is used.
     idle = (span.start or span.at or 0) - (earlier.start or earlier.at or 0)
+    retrying = (
+        (span.at or 0) - (span.start or span.at or 0) - _SLOW_START_SECONDS - usage.output / _SLOW_TOKENS_A_SECOND
+    )
     if span.model != earlier.model:
         cause, detail = "model_switch", f"from {earlier.model} to {span.model}"
     elif idle > life:
         idle = max((span.start or span.at or 0) - (earlier.at or 0), life)
-        cause, detail = "idle", f"after {units.age(idle)} idle, with a life of {life // 60} minutes"
+        cause, detail = "idle", f"after {units.age(idle)} idle"
+    elif idle + retrying > life:
+        idle = (span.at or 0) - (earlier.at or 0)
+        cause, detail = "idle", f"after {units.age(idle)} of waiting for the provider"
     else:
-        cause, detail = "prefix_changed" if idle > 0 else "unknown", f"{lost:,} of {cached:,} tokens"
+        cause = "prefix_changed" if idle > 0 else "unknown"
+        detail = f"{lost:,} of {cached:,} tokens{_what_came_before(case, before, call)}"
     # A shorter prompt is another conversation, or one that was cut. Clients do drop old reasoning between turns.
     if usage.prompt < earlier.usage.prompt * (0.8 if cause in _SHOWN_CAUSES else 1):
         return None
-    rates = case.prices.rates(span.model, span.at or 0, usage.prompt)
-    paid = case.charge(call, usage.cache_read, cached)
+    rates, paid = case.tariffs.rates(call), case.tariffs.charge(call, usage.cache_read, cached)
     extra = None if rates is None or paid is None else paid - lost * rates.cache_read / PICO
-    return None if extra is not None and extra <= 0 else _Miss(call, cause, detail, lost, cached, idle, extra)
+    if extra is not None and extra <= 0:
+        return None
+    claim = Claim(call, usage.cache_read, cached, extra / paid if extra and paid else 0)
+    return _Miss(call, cause, detail, lost, cached, idle, extra, claim)
+
+
+def _what_came_before(case: Case, before: Node, call: Node) -> str:
+    """What a client is likely to have rebuilt its prompt for."""
+    turn = case.parents[call]
+    if case.client.traced or turn.span.kind != "turn":
+        return ""
+    earlier = case.parents[before]
+    tools = [node for node in earlier.children if node.span.kind == "tool" and before.start <= node.start <= call.start]
+    if earlier.span.status == "cancelled" or any(tool.span.status in ("denied", "cancelled") for tool in tools):
+        return " after an interruption"
+    if turn is not earlier:
+        own = case.terms.own_prompts and re.match(case.terms.own_prompts, turn.span.summary or "")
+        return " after a task's notification" if own else " at a new prompt"
+    return f" after {tools[-1].name}" if tools else ""
+
+
+def _fix(case: Case, cause: str, misses: list[_Miss], figures: bool = True) -> str:
+    client = case.client
+    if client.traced:
+        return _CAUSES[cause][1]
+    if cause == "model_switch":
+        return f"Keep one model for a conversation. To change it, first {fixes.start_anew(client)}, or compact."
+    if cause != "idle":
+        return f"None that is sure: {client.title} builds the prompt. Adding tools or changing modes midway does this."
+    fix = f"{fixes.compact(client)} before a break, and after one {fixes.start_anew(client)} if the work is unrelated."
+    if case.terms.long_cache and (gain := _gain_of_a_long_life(case, misses)) >= WORTH_USD:
+        net = f" ({units.dollars(gain)} less here, after its dearer writes)" if figures else ""
+        return f"{fix} Or keep the cache for an hour{net}: {case.terms.long_cache}."
+    return fix
+
+
+def _gain_of_a_long_life(case: Case, misses: list[_Miss]) -> float:
+    spared = {miss.call: miss for miss in misses if miss.idle_seconds < LONG_LIFE_SECONDS}
+    gain = sum(miss.extra_usd or 0 for miss in spared.values())
+    for node in case.nodes:
+        if (usage := node.span.usage) and (rates := case.tariffs.rates(node)):
+            written = usage.cache_write - usage.cache_write_1h - (spared[node].tokens if node in spared else 0)
+            gain -= max(written, 0) * (rates.cache_write_1h - rates.cache_write) / PICO
+    return gain
 
 
 def _finding(case: Case, cause: str, misses: list[_Miss]) -> Finding:
-    why, fix = _CAUSES[cause]
+    why = _CAUSES[cause][0]
     calls, tokens = [miss.call for miss in misses], sum(miss.tokens for miss in misses)
     extra = total([miss.extra_usd for miss in misses])
     price = "at an unknown price" if extra is None else f"for {units.dollars(extra)} more than reading them"
     details = listed(list(dict.fromkeys(miss.detail for miss in misses)))
+    in_dollars = case.width == "cost" or not case.client.traced
     lost_share = tokens / sum(miss.cached for miss in misses)
     return Finding(
         pattern="cache_miss",
-        verdict="detected",
+        # A client builds its own prompts, so its user can do nothing about the other causes.
+        verdict="detected" if case.client.traced or cause in _SHOWN_CAUSES else "watch",
         nodes=calls,
         subject=cause,
-        share=min((extra or 0) / case.run.root.cost, 1.0) if case.width == "cost" and extra else case.share(calls),
+        share=min(extra / case.run.root.cost, 1.0) if extra and in_dollars else case.share(calls),
         confidence=confidence(MEASURED if cause in _SHOWN_CAUSES else INFERRED, lost_share, LOST_SHARE, calls),
         reason=f"{units.plural(len(calls), 'call')} paid again for {tokens:,} cached tokens, {price}:"
         f" {why} ({details}).",
@@ -126,8 +194,10 @@ def _finding(case: Case, cause: str, misses: list[_Miss]) -> Finding:
             "idle_seconds": round(max(miss.idle_seconds for miss in misses), 3) if cause == "idle" else None,
             "extra_cost_usd": None if extra is None else round(extra, 8),
         },
-        fix=fix,
+        fix=_fix(case, cause, misses),
+        habit=_fix(case, cause, misses, figures=False),
         expect="Each prompt reads the one before it from the cache.",
         effort="S" if cause in _SHOWN_CAUSES else "M",
         saving=Saving(None, 0, extra),
+        claims=[miss.claim for miss in misses],
     )

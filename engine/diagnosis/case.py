@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
+from agenteye.engine.diagnosis.claims import Claim, Purse, Tariffs
+from agenteye.engine.diagnosis.finding import Saving
+from agenteye.engine.diagnosis.fixes import client_behind, terms_of
 from agenteye.engine.ingest.payloads import Payload, Payloads
 from agenteye.engine.ledger.prices import Prices
-from agenteye.engine.model import PICO
-from agenteye.engine.profile.tree import Node, Run, Width, own_cost
+from agenteye.engine.profile.tree import Node, Run, Width
 from agenteye.engine.profile.widths import amount, is_timed, usable_width
 from agenteye.engine.readers import client_of
 from agenteye.engine.state.tasks import prompt_size
@@ -16,13 +18,17 @@ SLACK_SECONDS = 0.002
 CHARS_PER_TOKEN = 4
 # Payloads are read again this many at a time, or fewer if they are long.
 MAX_PAYLOADS, MAX_PAYLOAD_CHARS = 2000, 16_000_000
+# No prompt holds a longer result, so there is nothing to learn from reading it again.
+MAX_RESULT_CHARS = 2_000_000
 _MAX_TERMS = 6
 _REMARK_SECONDS = 0.05
 
 
 class Case:
     def __init__(self, run: Run, payloads: Payloads, prices: Prices, wanted: Width) -> None:
-        self.run, self.prices, self._payloads = run, prices, payloads
+        self.run, self.tariffs, self._payloads = run, Tariffs(prices), payloads
+        self.client = client_behind(run.task)
+        self.terms = terms_of(self.client)
         self.width, self.fallback = usable_width(run, wanted)
         self.timed = is_timed(run)
         self.nodes = list(run.root.walk())
@@ -78,44 +84,38 @@ class Case:
         chars = 0
         for node in nodes:
             batch.append(node)
-            chars += node.span.result_chars or 0
+            chars += min(node.span.result_chars or 0, MAX_RESULT_CHARS)
             if len(batch) >= MAX_PAYLOADS or chars >= MAX_PAYLOAD_CHARS:
                 yield from self._read(batch)
                 batch, chars = [], 0
         yield from self._read(batch)
 
     def _read(self, nodes: list[Node]) -> Iterator[tuple[Node, Payload]]:
-        found = self._payloads.of(node.span for node in nodes) if nodes else {}
-        return ((node, found[node.span.id]) for node in nodes)
+        spans = [node.span for node in nodes if (node.span.result_chars or 0) <= MAX_RESULT_CHARS]
+        found = self._payloads.of(spans) if spans else {}
+        return ((node, found.get(node.span.id) or Payload(problem="its result is too long")) for node in nodes)
 
-    def charge(self, call: Node, first: float, last: float) -> float | None:
-        """What a call paid for a stretch of its prompt. The cached part comes first, then the part being cached."""
-        span, usage = call.span, call.span.usage
+    def resent(self, call: Node) -> Claim:
+        """What sending an earlier prompt again costs. Where it missed the cache, the next call would have instead."""
+        usage, rates = call.span.usage, self.tariffs.rates(call)
         if usage is None:
-            return None
-        rates = self.prices.rates(span.model, span.at or 0, usage.prompt)
-        if rates is None:
-            cost = own_cost(span, self.prices)
-            return None if cost is None else cost * (last - first) / max(usage.total, 1)
-        parts = (
-            (usage.cache_read, rates.cache_read),
-            (usage.cache_write_1h, rates.cache_write_1h),
-            (usage.cache_write - usage.cache_write_1h, rates.cache_write),
-            (usage.input, rates.input),
-        )
-        paid, at = 0.0, 0
-        for tokens, rate in parts:
-            paid += max(min(last, at + tokens) - max(first, at), 0) * rate
-            at += tokens
-        if span.cost_usd is not None:  # the log's own figure wins, and the table only says how it divides
-            listed = self.prices.cost(span.model or "", span.at or 0, usage)
-            return paid * span.cost_usd / listed if listed else 0.0
-        return paid / PICO
+            return Claim(call, 0, 0)
+        if usage.cache_read or not usage.cache_write or rates is None:
+            return Claim(call, 0, usage.cache_read or usage.prompt)
+        return Claim(call, 0, usage.prompt, min(rates.cache_read / max(rates.cache_write, 1), 1))
 
-    def resending(self, call: Node) -> float | None:
-        """What a call paid for a prompt that an earlier call had already sent, and perhaps cached."""
-        usage = call.span.usage
-        return None if usage is None else self.charge(call, 0, usage.cache_read or usage.prompt)
+    def worth(self, claims: Iterable[Claim]) -> float | None:
+        return Purse(self.tariffs).take(claims)
+
+    def saving(self, claims: list[Claim], seconds: float | None = None) -> Saving:
+        tokens = sum(max(claim.last - claim.first, 0) * claim.share for claim in claims)
+        return Saving(seconds if self.timed else None, tokens, self.worth(claims))
+
+    def share_saved(self, saving: Saving) -> float:
+        """Of the run's dollars, or of its tokens where those are asked for or nothing has a price."""
+        width: Width = "tokens" if self.width == "tokens" or saving.usd is None else "cost"
+        whole = self.run.root.value(width)
+        return min(max(saving.of(width) or 0, 0) / whole, 1.0) if whole else 0.0
 
 
 def is_remark(node: Node) -> bool:

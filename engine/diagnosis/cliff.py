@@ -3,6 +3,7 @@
 import re
 
 from agenteye.engine.diagnosis.case import SLACK_SECONDS, Case
+from agenteye.engine.diagnosis.claims import Claim
 from agenteye.engine.diagnosis.finding import INFERRED, MEASURED, Finding, Saving, absent, called, confidence
 from agenteye.engine.profile.tree import Node, Width
 from agenteye.engine.profile.widths import amount
@@ -20,7 +21,7 @@ def find(case: Case) -> list[Finding]:
         if unanswered.span.gate in _USER_GATES:
             reason = f"The run ends in {called(unanswered)}, which was waiting for the user."
             return [absent("cliff", reason, INFERRED, [unanswered])]
-        return [_hard(unanswered)]
+        return [_hard(case, unanswered)]
     if failures := _last_failures(case, calls):
         return [_soft(case, failures)]
     return [absent("cliff", "The run ends in neither an unanswered call nor a failure.")]
@@ -56,18 +57,24 @@ def _unanswered(case: Case, calls: list[Node]) -> Node | None:
     return None
 
 
-def _hard(node: Node) -> Finding:
+def _hard(case: Case, node: Node) -> Finding:
     unsure = node.span.gate == "possible"
     aside = " This log cannot tell whether it was waiting for approval." if unsure else ""
+    # A client's log also ends so when it was copied during the call.
+    proven = case.client.traced or case.run.died
+    aside += "" if proven else " Nothing shows that the agent died: the log may have been copied during the call."
+    fix = f"Give {node.name} a timeout and one retry, and hand a failure back to the agent as a result."
+    if not case.client.traced:
+        fix = f"Resume the conversation, and have the agent check what {called(node)} left undone."
     return Finding(
         pattern="cliff",
-        verdict="detected",
+        verdict="detected" if proven else "watch",
         nodes=[node],
         subject=node.name,
         confidence=confidence(INFERRED if unsure else MEASURED, 1, 1, [node]),
         reason=f"Hard: the run ends in {called(node)}, which never answered. Its width is unverified.{aside}",
         evidence={"kind": "hard"},
-        fix=f"Give {node.name} a timeout and one retry, and hand a failure back to the agent as a result.",
+        fix=fix,
         expect=f"{node.name} ends, with a result or with an error that the run goes on from.",
     )
 
@@ -110,10 +117,12 @@ def _soft(case: Case, failures: list[Node]) -> Finding:
         sum(node.tokens for node in failures),
         None if any(node.cost_usd is None for node in failures) else sum(node.cost for node in failures),
     )
+    calls = (node for failure in failures for node in failure.walk())
+    claims = [Claim(node, 0, node.span.usage.total) for node in calls if node.span.usage]
     if last is case.run.root or last.span.kind == "turn":  # what failed is what came after its last call
         width, whole = "time", case.run.root.seconds
         tail = last.end - max((child.end for child in last.children), default=last.start)
-        share, saving = tail / whole if whole else 0.0, Saving(tail)
+        share, saving, claims = tail / whole if whole else 0.0, Saving(tail), []
         after = " after its last call," if last.children else ""
         arithmetic = f"{amount(tail, width)}{after} of {amount(whole, width)} ({share:.1%})"
     error = last.span.result or (case.run.task.detail if case.run.root.span.failed else None)
@@ -126,7 +135,8 @@ def _soft(case: Case, failures: list[Node]) -> Finding:
         return finding
     return Finding(
         pattern="cliff",
-        verdict="detected",
+        # In a client, only a tool's failure is the user's to mend. The rest are the provider's.
+        verdict="detected" if case.client.traced or last.span.kind == "tool" else "watch",
         nodes=failures,
         subject=last.name,
         share=share,
@@ -137,4 +147,5 @@ def _soft(case: Case, failures: list[Node]) -> Finding:
         expect=f"Either {name} succeeds, or other work follows its failure and the run ends well.",
         effort="M",
         saving=saving,
+        claims=claims,
     )

@@ -2,31 +2,35 @@
 
 from collections.abc import Iterator
 from heapq import nlargest
-from typing import NamedTuple
 
 from agenteye.engine import units
-from agenteye.engine.diagnosis.case import CHARS_PER_TOKEN, SLACK_SECONDS, Case, prompt_of, result_size
-from agenteye.engine.diagnosis.finding import INFERRED, READ, Finding, Saving, absent, called, confidence, total
+from agenteye.engine.diagnosis import fixes
+from agenteye.engine.diagnosis.carrying import Load, follow
+from agenteye.engine.diagnosis.case import Case, prompt_of, result_size
+from agenteye.engine.diagnosis.effects import name_parts
+from agenteye.engine.diagnosis.finding import INFERRED, READ, Finding, Saving, absent, called, confidence
 from agenteye.engine.diagnosis.references import FEWEST_PARTS, Part, parts_of, unreferenced_share
 from agenteye.engine.diagnosis.words import text_in, words_in
 from agenteye.engine.profile.tree import Node
 
 FEWEST_PROMPTS = 3
 # A result is large from the first figure if it is that share of the prompt, and from the last in any prompt.
-LARGE_TOKENS, LARGE_SHARE, ALWAYS_LARGE_TOKENS = 2000, 0.2, 8000
+LARGE_TOKENS, LARGE_SHARE, ALWAYS_LARGE_TOKENS = 2000, 0.2, 5000
 UNREFERENCED_SHARE = 0.7
 # Of one agent's large results, only the largest are followed and only so many of those read again.
 MAX_FOLLOWED, MAX_READ = 200, 20
-
-
-class _Load(NamedTuple):
-    tool: Node
-    tokens: int
-    # Where it stands in the prompt.
-    offset: int
-    carriers: list[Node]
-    # The positions in the conversation over which it is carried.
-    stretch: range
+# By a word in the tool's name: what the agent can be told about such a result.
+_READS = "Search a large file first, and read only the lines that you need."
+_FETCHES = "Ask a fetch or a search for just the facts that you need, or leave the reading to a sub-agent."
+_COMMANDS = "Keep output short: use a command's quiet flag, or pipe it through head, tail or grep."
+_QUERIES = "Give every search and listing a narrow path and a limit."
+_INSTRUCTIONS = {
+    **dict.fromkeys(("read", "view", "open"), _READS),
+    **dict.fromkeys(("fetch", "web"), _FETCHES),
+    **dict.fromkeys(("bash", "shell", "exec", "command", "commands", "stdin", "output"), _COMMANDS),
+    **dict.fromkeys(("grep", "glob", "search", "list", "ls", "find"), _QUERIES),
+}
+_PRINTS_A_FILE = ("cat ", "sed ", "nl ")
 
 
 def find(case: Case) -> list[Finding]:
@@ -34,8 +38,8 @@ def find(case: Case) -> list[Finding]:
     for calls in case.conversations:
         large = (index for index, node in enumerate(calls) if _could_be_large(node))
         followed = nlargest(MAX_FOLLOWED, large, key=lambda index: result_size(calls[index]))
-        loads = [load for index in followed if (load := _follow(calls, index, case.timed))]
-        loads = nlargest(MAX_READ, loads, key=lambda load: load.tokens * len(load.carriers))
+        loads = [load for index in followed if (load := follow(calls, index, case.timed)) and _is_heavy(load)]
+        loads = nlargest(MAX_READ, loads, key=lambda load: (case.worth(load.claims()) or 0, _carried(load)))
         findings += [_judge(case, calls, *judged) for judged in _with_shares(case, calls, loads)]
     if reported := [finding for finding in findings if finding.verdict != "not_detected"]:
         return reported
@@ -47,47 +51,16 @@ def _could_be_large(node: Node) -> bool:
     return node.span.kind == "tool" and result_size(node) >= LARGE_TOKENS * (1 if node.span.result_tokens else 0.5)
 
 
-def _follow(calls: list[Node], index: int, timed: bool) -> _Load | None:
-    """The prompts that hold a result: from the one that grew by it, until one shrinks or the agent compacts."""
-    tool = calls[index]
-    asked = next((at for at in range(index - 1, -1, -1) if prompt_of(calls[at])), None)
-    before = 0 if asked is None else prompt_of(calls[asked])
-    tokens = result_size(tool)
-    carriers: list[Node] = []
-    end = index
-    for end in range(index + 1, len(calls) + 1):
-        if end == len(calls) or calls[end].span.compaction:
-            break
-        call, size = calls[end], prompt_of(calls[end])
-        if not size or (timed and call.start < tool.end - SLACK_SECONDS):
-            continue
-        last = carriers[-1] if carriers else None if asked is None else calls[asked]
-        floor = max(before + tokens / 2, prompt_of(carriers[-1]) - tokens * 0.8 if carriers else tokens * 0.8)
-        if size < floor:
-            if last and call.span.model != last.span.model:  # a side call, such as for a title
-                continue
-            break
-        if not carriers and asked is not None and tool.span.result_tokens is None:
-            tokens = _measured(tool, calls[asked], calls[asked + 1 : end], size - before)
-        carriers.append(call)
-    if len(carriers) < FEWEST_PROMPTS:
-        return None
-    first = prompt_of(carriers[0])
-    tokens = min(tokens, first)
-    if tokens < LARGE_TOKENS or tokens < min(LARGE_SHARE * first, ALWAYS_LARGE_TOKENS):
-        return None
-    return _Load(tool, tokens, min(before, first - tokens), carriers, range(index + 1, end))
+def _is_heavy(load: Load) -> bool:
+    least = max(LARGE_TOKENS, min(LARGE_SHARE * prompt_of(load.carriers[0]), ALWAYS_LARGE_TOKENS))
+    return len(load.carriers) >= FEWEST_PROMPTS and load.tokens >= least
 
 
-def _measured(tool: Node, asker: Node, between: list[Node], growth: int) -> int:
-    """The prompt's growth, shared among the results that came with it. No text has under 2 characters a token."""
-    chars = tool.span.result_chars or 0
-    everything = sum(node.span.result_chars or 0 for node in between if node.span.kind == "tool")
-    growth -= asker.span.usage.output if asker.span.usage else 0
-    return round(max(min(growth * chars / max(everything, 1), chars / 2), chars / CHARS_PER_TOKEN / 2))
+def _carried(load: Load) -> int:
+    return load.tokens * len(load.carriers)
 
 
-def _with_shares(case: Case, calls: list[Node], loads: list[_Load]) -> Iterator[tuple[_Load, float | None]]:
+def _with_shares(case: Case, calls: list[Node], loads: list[Load]) -> Iterator[tuple[Load, float | None]]:
     """The unreferenced share of each, or None where the log lacks the text to tell. One pass serves them all."""
     parts: list[list[Part]] = [parts_of(payload) for _, payload in case.payloads(load.tool for load in loads)]
     marks = [set[str]().union(*(part.marks for part in its_parts)) for its_parts in parts]
@@ -107,10 +80,10 @@ def _with_shares(case: Case, calls: list[Node], loads: list[_Load]) -> Iterator[
         yield load, unreferenced_share(its_parts, words) if enough and spoke else None
 
 
-def _judge(case: Case, calls: list[Node], load: _Load, unused: float | None) -> Finding:
+def _judge(case: Case, calls: list[Node], load: Load, unused: float | None) -> Finding:
     tool, tokens, carriers = load.tool, load.tokens, load.carriers
     first, last = prompt_of(carriers[0]), prompt_of(carriers[-1])
-    cost = total([case.charge(call, load.offset, load.offset + tokens) for call in carriers])
+    cost = case.worth(load.claims())
     guessed = tool.span.result_tokens is None
     reason = (
         f"{called(tool)} returned {'about ' * guessed}{tokens:,} tokens, carried through {len(carriers):,} prompts"
@@ -139,21 +112,54 @@ def _judge(case: Case, calls: list[Node], load: _Load, unused: float | None) -> 
         confidence=confidence(INFERRED, 1, 1, [tool, *carriers]),
         reason=f"{reason} The log lacks the text to tell how much of it is used.",
         evidence=evidence,
-        fix=f"Make {called(tool)} return only what is needed (a limit, a filter, fewer fields), or drop its result"
-        " from the conversation once it has been used.",
+        fix=_fix(case, tool),
+        habit=_habit(case, tool),
         expect=f"{tool.name} returns far less, and no large unused result is carried through {FEWEST_PROMPTS} prompts.",
     )
-    if unused is not None:
+    if unused is None:
+        return finding
+    finding.reason = (
+        f"{reason} {'Nearly all' if unused > 0.99 else f'About {unused:.0%}'} of it is never referred to again."
+    )
+    finding.confidence = confidence(READ, 1 - UNREFERENCED_SHARE, max(1 - unused, 0.01), finding.nodes)
+    finding.claims = list(load.claims(unused))
+    # In a client's log, a call's time is mostly not that of producing its output.
+    finding.saving = case.saving(finding.claims, tool.seconds * unused if case.client.traced else None)
+    if case.client.traced or _instruction(tool):
         finding.verdict = "detected"
-        finding.reason = f"{reason} About {unused:.0%} of it is never referred to again."
-        finding.confidence = confidence(READ, 1 - UNREFERENCED_SHARE, max(1 - unused, 0.01), finding.nodes)
-        seconds = tool.seconds * unused if case.timed else None
-        finding.saving = Saving(seconds, tokens * unused * len(carriers), None if cost is None else cost * unused)
     return finding
 
 
-def _share(case: Case, load: _Load, cost: float | None) -> float:
+def _instruction(tool: Node) -> str | None:
+    """None for what the user asked to have in the conversation, such as a skill, a plan or a sub-agent's report."""
+    if (tool.span.summary or "").startswith(_PRINTS_A_FILE):
+        return _READS
+    if "__" in tool.name:
+        return f"Call {tool.name} with a filter or a limit, or leave it to a sub-agent."
+    told = (_INSTRUCTIONS[part] for part in name_parts(tool.name) if part in _INSTRUCTIONS)
+    return None if tool.children or tool.span.writes else next(told, None)
+
+
+def _habit(case: Case, tool: Node) -> str | None:
+    if case.client.traced or not (line := _instruction(tool)):
+        return None
+    limit = case.terms.limit_output
+    return fixes.instruct(case.client, line) + (f" Or {limit}." if limit and line == _COMMANDS else "")
+
+
+def _fix(case: Case, tool: Node) -> str:
+    if case.client.traced:
+        return (
+            f"Make {called(tool)} return only what is needed (a limit, a filter, fewer fields), or drop its result"
+            " from the conversation once it has been used."
+        )
+    return _habit(case, tool) or f"{fixes.compact(case.client)} once the result of {tool.name} has been used."
+
+
+def _share(case: Case, load: Load, cost: float | None) -> float:
     whole = case.run.root.value(case.width)
+    if not case.client.traced:
+        return case.share_saved(Saving(None, _carried(load), cost))
     if case.width == "time" or not whole:
         return case.share([load.tool])
-    return min((load.tokens * len(load.carriers) if case.width == "tokens" else cost or 0) / whole, 1.0)
+    return min((_carried(load) if case.width == "tokens" else cost or 0) / whole, 1.0)

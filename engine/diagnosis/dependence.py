@@ -25,6 +25,9 @@ _LEFT_OUT = re.compile(r"(?i)\s*[\[<(].*\b(?:removed|redacted|omitted|truncated|
 _CODE = re.compile(r"`([^`\n]{3,80})`")
 _SHORT_RESULT_CHARS = 200
 _MAX_VALUES = 2000
+_SEARCHES = frozenset({"grep", "glob", "search", "find", "rg", "fd", "ls", "list"})
+_CUT_SHORT = re.compile(r"(?i)\btruncated\b|more specific|too many")
+_MANY_MATCHES = 50
 
 
 class Call:
@@ -55,6 +58,7 @@ class Call:
         self.found_nothing = (
             not span.writes and self.brief and bool(_NOTHING_FOUND.fullmatch(payload.output_text[:_SHORT_RESULT_CHARS]))
         )
+        self.overflowed = text.count("\n") >= _MANY_MATCHES or bool(_CUT_SHORT.search(text[-300:]))
         self.values: dict[str, set[str]] = {}
         for key, leaf in results[:_MAX_VALUES]:
             if len(value := _plain(leaf)) < _SHORT_RESULT_CHARS:
@@ -101,9 +105,22 @@ def obstacle(earlier: Call, later: Call, asked_between: bool, known: set[str]) -
             return f"{second} makes a change after the model had seen the result of {first}"
         if (later.cited & earlier.learnt) - earlier.said:
             return f"the model cites the result of {first} as it asks for {second}"
+        if _searches(earlier) and _searches(later) and (earlier.overflowed or _is_reworded(earlier, later)):
+            return f"{second} narrows or rewords the search of {first}"
         if _files(earlier) & _files(later):
             return f"{second} goes back to the file of {first}"
     return None
+
+
+def _searches(call: Call) -> bool:
+    program = (call.node.span.summary or "").partition(" ")[0]
+    return program in _SEARCHES or not _SEARCHES.isdisjoint(name_parts(call.node.name))
+
+
+def _is_reworded(earlier: Call, later: Call) -> bool:
+    """Every word of the one is in the other: the same thing is sought, in more places or in fewer."""
+    one, other = sorted((earlier.needs, later.needs), key=len)
+    return earlier.node.name == later.node.name and bool(one) and one < other
 
 
 def _taken(earlier: Call, later: Call, known: set[str]) -> str | None:

@@ -1,13 +1,28 @@
 """Puts every pattern to one run."""
 
+from collections.abc import Iterator
 from heapq import nlargest
 
 from msgspec import Struct
 
-from agenteye.engine.diagnosis import cache_miss, cliff, context_debt, skyline, staircase
+from agenteye.engine.diagnosis import (
+    cache_miss,
+    cliff,
+    context_debt,
+    failed_edits,
+    fixed_prompt,
+    late_compaction,
+    polling,
+    rereading,
+    skyline,
+    staircase,
+)
 from agenteye.engine.diagnosis.case import Case
+from agenteye.engine.diagnosis.claims import Purse
 from agenteye.engine.diagnosis.finding import VERDICTS, Finding, Opportunity
 from agenteye.engine.diagnosis.narrative import narrate
+from agenteye.engine.diagnosis.rounds import stretches_of
+from agenteye.engine.diagnosis.worth import least_usd, sifted
 from agenteye.engine.ingest.payloads import Payloads
 from agenteye.engine.ledger.prices import Prices
 from agenteye.engine.profile.tree import Node, Run, Width
@@ -36,11 +51,13 @@ def diagnose(run: Run, payloads: Payloads, prices: Prices, width: Width = "time"
     case = Case(run, payloads, prices, width)
     stairs, opportunities = staircase.find(case)
     ending = cliff.find(case)
-    findings = [*skyline.find(case), *ending, *stairs, *context_debt.find(case), *cache_miss.find(case)]
-    findings.sort(
-        key=lambda item: (VERDICTS.index(item.verdict), -(item.saving.of(case.width) or 0), -(item.saving.usd or 0))
-    )
-    detected = [finding for finding in reversed(findings) if finding.verdict == "detected"]
+    findings = _ranked(case, list(_findings(case, stairs, ending)))
+    detected = [finding for finding in findings if finding.verdict == "detected"]
+    _share_out(case, detected)
+    if not case.client.traced:
+        opportunities = [pair for pair in opportunities if (pair.saving.usd or 0) >= least_usd(case)]
+    # A span that several blame is marked by the one that blames the fewest, since that says most about it.
+    marking = sorted(detected, key=lambda finding: len(finding.nodes))[::-1]
     widest = nlargest(TOP_SPANS, case.nodes, key=lambda node: node.self_value(case.width))
     return Diagnosis(
         run,
@@ -51,5 +68,38 @@ def diagnose(run: Run, payloads: Payloads, prices: Prices, width: Width = "time"
         [node for node in widest if node.self_value(case.width) > 1e-9],
         findings,
         opportunities,
-        {node.span.id: finding.pattern for finding in detected for node in finding.nodes},
+        {node.span.id: finding.pattern for finding in marking for node in finding.nodes},
     )
+
+
+def _findings(case: Case, stairs: list[Finding], ending: list[Finding]) -> Iterator[Finding]:
+    """A flaw in a program's shape is paid for on every run, however small. In a client's log, pennies are noise."""
+    shapes = [skyline.find(case), ending, stairs, context_debt.find(case), cache_miss.find(case)]
+    for found in shapes:
+        hard = found[0].evidence.get("kind") == "hard"  # its saving is unknown
+        yield from found if case.client.traced or hard else sifted(case, found)
+    stretches = stretches_of(case)
+    for habit in (late_compaction, rereading, polling, failed_edits, fixed_prompt):
+        yield from sifted(case, habit.find(case, stretches))
+
+
+def _ranked(case: Case, findings: list[Finding]) -> list[Finding]:
+    def rank(finding: Finding) -> tuple[float, ...]:
+        saved = finding.saving.of(case.width) or 0, finding.saving.usd or 0
+        first, second = saved if case.client.traced or case.width == "tokens" else saved[::-1]
+        return VERDICTS.index(finding.verdict), -first, -second
+
+    findings.sort(key=rank)
+    # Debts keep their places, and take them in the order of what carrying them cost.
+    debts = [finding for finding in findings if finding.pattern == "context_debt"]
+    debts.sort(key=lambda debt: (VERDICTS.index(debt.verdict), -(debt.evidence.get("carry_cost_usd") or 0)))
+    dearest = iter(debts)
+    return [next(dearest) if finding.pattern == "context_debt" else finding for finding in findings]
+
+
+def _share_out(case: Case, detected: list[Finding]) -> None:
+    """The dearest finding keeps all its dollars, and each of the others what is left of its own."""
+    purse = Purse(case.tariffs)
+    for finding in sorted(detected, key=lambda finding: -(finding.saving.usd or 0)):
+        if (purse.left_of(finding.claims) or 0) > finding.overhead_usd:
+            finding.own_usd = (purse.take(finding.claims) or 0) - finding.overhead_usd

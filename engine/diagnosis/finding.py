@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from agenteye.engine.diagnosis.claims import Claim
 from agenteye.engine.profile.tree import Node, Width
 
 Verdict = Literal["detected", "watch", "not_detected"]
@@ -38,9 +39,16 @@ class Finding(Struct, kw_only=True):
     share: float = 0.0
     evidence: dict[str, Any] = field(default_factory=dict)
     fix: str = "None needed."
+    # The fix as it applies to any run, where `fix` speaks of this one.
+    habit: str | None = None
     expect: str = "No change."
     effort: Effort = "S"
     saving: Saving = Saving()
+    # The saving's dollars are these, less what the fix itself costs.
+    claims: list[Claim] = field(default_factory=list)
+    overhead_usd: float = 0.0
+    # What it saves beyond the run's dearer findings.
+    own_usd: float = 0.0
 
 
 class Opportunity(Struct):

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from agenteye.engine.diagnosis.diagnose import Diagnosis
-from agenteye.engine.diagnosis.finding import Finding, total
+from agenteye.engine.diagnosis.digest import Detected, Digest
+from agenteye.engine.diagnosis.finding import total
 
 # Further subjects are added up under OTHERS, so the sums stay whole.
 MAX_SUBJECTS = 2000
@@ -29,26 +29,25 @@ class Ranking:
         self._rows: dict[tuple[str, str], Recurring] = {}
         self._worst: dict[tuple[str, str], float] = {}
 
-    def add(self, diagnosis: Diagnosis) -> None:
+    def add(self, digest: Digest) -> None:
         counted = set()
-        for finding in diagnosis.findings:
-            if finding.verdict == "detected":
-                key = (finding.pattern, finding.subject)
-                if key not in self._rows and len(self._rows) >= MAX_SUBJECTS:
-                    key = (finding.pattern, OTHERS)
-                row = self._rows.setdefault(key, Recurring(*key))
-                row.runs += key not in counted
-                counted.add(key)
-                _count(row, finding)
-                if (finding.saving.usd or 0) >= self._worst.get(key, 0):
-                    self._worst[key] = finding.saving.usd or 0
-                    row.worst_run, row.fix = diagnosis.run.task.id, finding.fix
+        for finding in digest.detected:
+            key = (finding.pattern, finding.subject)
+            if key not in self._rows and len(self._rows) >= MAX_SUBJECTS:
+                key = (finding.pattern, OTHERS)
+            row = self._rows.setdefault(key, Recurring(*key))
+            row.runs += key not in counted
+            counted.add(key)
+            _count(row, finding)
+            if (finding.saving.usd or 0) >= self._worst.get(key, 0):
+                self._worst[key] = finding.saving.usd or 0
+                row.worst_run, row.fix = digest.run, finding.fix
 
     def costliest_first(self) -> list[Recurring]:
         return sorted(self._rows.values(), key=lambda row: (-(row.saves_usd or 0), -row.runs, -(row.saves_ms or 0)))
 
 
-def _count(row: Recurring, finding: Finding) -> None:
+def _count(row: Recurring, finding: Detected) -> None:
     def plus(so_far: float | None, more: float | None, digits: int | None = None) -> float | None:
         summed = total([so_far, more])
         return None if summed is None else round(summed, digits)

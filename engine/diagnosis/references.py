@@ -10,6 +10,7 @@ from agenteye.engine.parsing.previews import text_of, unwrapped
 # Text is compared in at most this many stretches of lines.
 MAX_STRETCHES = 100
 FEWEST_PARTS = 8
+_REFERENCED_SHARE = 0.2
 _STRETCH_CHARS = 400
 _MAX_NESTING = 5
 
@@ -18,6 +19,13 @@ class Part(NamedTuple):
     chars: int
     # Words that few other parts have, so that a later use of one points here.
     marks: set[str]
+    is_record: bool
+
+    def is_referenced(self, used: set[str]) -> bool:
+        """A long conversation shares a word with any text by chance. Only a record's id is proof by itself."""
+        shared = self.marks & used
+        named = self.is_record and not all(word.isalpha() for word in shared)
+        return named or (bool(shared) and len(shared) >= _REFERENCED_SHARE * len(self.marks))
 
 
 def parts_of(payload: Payload) -> list[Part]:
@@ -30,14 +38,14 @@ def parts_of(payload: Payload) -> list[Part]:
     rare = max(len(texts) // 25, 1)
     asked = words_in(text_in(payload.input))
     return [
-        Part(len(text), {word for word in group if spread[word] <= rare} - asked)
+        Part(len(text), {word for word in group if spread[word] <= rare} - asked, bool(records))
         for text, group in zip(texts, words, strict=True)
     ]
 
 
 def unreferenced_share(parts: list[Part], used: set[str]) -> float:
     whole = sum(part.chars for part in parts)
-    return sum(part.chars for part in parts if part.marks.isdisjoint(used)) / whole if whole else 1.0
+    return sum(part.chars for part in parts if not part.is_referenced(used)) / whole if whole else 1.0
 
 
 def _can_mark(word: str, in_record: bool) -> bool:

@@ -63,9 +63,11 @@ def _finding(case: Case, parent: Node, row: list[Node]) -> Finding:
     fix = f"Ask for the work of {names} in one call, and allow no more than two calls in a row without a tool."
     if failed := sum(node.span.failed for node in row):
         fix = f"{failed} of these calls failed: remove the cause, and allow no more than two attempts in a row."
+    claims = [case.resent(node) for node in row[:-1] if node.span.usage]
     return Finding(
         pattern="skyline",
-        verdict="detected" if detected else "watch",
+        # How a client calls its model is not up to the user.
+        verdict="detected" if detected and case.client.traced else "watch",
         nodes=row,
         subject=parent.name,
         share=share,
@@ -78,6 +80,7 @@ def _finding(case: Case, parent: Node, row: list[Node]) -> Finding:
         saving=Saving(
             (sum(seconds) - max(seconds)) * (1 - _KEPT_SHARE) if case.timed else None,
             total([prompt_of(node) or None for node in row[:-1]]),
-            total([case.resending(node) for node in row[:-1]]),
+            case.worth(claims) if claims else None,
         ),
+        claims=claims,
     )

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from agenteye.engine import units
+from agenteye.engine.diagnosis import fixes
 from agenteye.engine.diagnosis.case import SLACK_SECONDS, Case, is_remark, prompt_of, unexplained_growth
 from agenteye.engine.diagnosis.dependence import Call, obstacle
 from agenteye.engine.diagnosis.effects import acts_beyond_files, keeps_its_place
@@ -32,6 +33,7 @@ MAX_COMPARED = 5000
 MAX_OPPORTUNITIES = 10
 # With no round trip to save, the time saved must reach one of these.
 _WORTH_SHARE, _WORTH_SECONDS = 0.01, 1.0
+_BATCHING = "Ask for tool calls that do not depend on each other in one reply."
 
 
 class _Step(NamedTuple):
@@ -166,18 +168,27 @@ def _trips(steps: list[_Step]) -> list[Node]:
     return [trip for step in steps[1:] for trip in step.trips]
 
 
-def _side_by_side(steps: list[_Step]) -> float:
-    return sum(max(step.tool.seconds for step in steps[at : at + BATCH]) for at in range(0, len(steps), BATCH))
+def _side_by_side(seconds: list[float]) -> float:
+    return sum(max(seconds[at : at + BATCH]) for at in range(0, len(seconds), BATCH))
+
+
+def _running_seconds(steps: list[_Step]) -> list[float]:
+    """A call that may have waited for approval is not known to have taken any time."""
+    return [0 if step.tool.span.gate in ("likely", "possible") else step.tool.seconds for step in steps]
+
+
+def _spared_trips(steps: list[_Step]) -> list[Node]:
+    return [trip for index, step in enumerate(steps) if index % BATCH for trip in step.trips]
 
 
 def _saving(case: Case, steps: list[_Step]) -> Saving:
     """The arguments still have to be written, so a round trip saves no more than a quick reply takes."""
-    trips = [trip for index, step in enumerate(steps) if index % BATCH for trip in step.trips]
+    trips, seconds = _spared_trips(steps), _running_seconds(steps)
     waited = sum(min(trip.seconds, case.quick_reply_seconds) for trip in trips)
     return Saving(
-        sum(step.tool.seconds for step in steps) - _side_by_side(steps) + waited if case.timed else None,
+        sum(seconds) - _side_by_side(seconds) + waited if case.timed else None,
         total([prompt_of(trip) or None for trip in trips]),
-        total([case.resending(trip) for trip in trips]),
+        total([case.worth([case.resent(trip)]) if trip.span.usage else None for trip in trips]),
     )
 
 
@@ -186,11 +197,13 @@ def _is_worthwhile(case: Case, steps: list[_Step]) -> bool:
     return bool(_trips(steps)) or (case.timed and (_saving(case, steps).seconds or 0) >= least)
 
 
-def _fix(steps: list[_Step]) -> str:
+def _fix(case: Case, steps: list[_Step]) -> str:
     names = listed([called(step.tool) for step in steps])
     batches = f", {BATCH} at a time" if len(steps) > BATCH else ""
     fix = f"Run {names} in parallel{batches}."
-    if _trips(steps):
+    if not case.client.traced:
+        fix = f"{fixes.instruct(case.client, _BATCHING)} Here they were {names}."
+    elif _trips(steps):
         fix = f"Have the model ask for {names} in one reply{batches}: tell it to batch independent tool calls."
     if len({step.tool.name for step in steps if acts_beyond_files(step.tool.span)}) > 1:
         fix += " But these change things: keep the order if one must not happen when another fails."
@@ -200,7 +213,7 @@ def _fix(steps: list[_Step]) -> str:
 def _opportunities(case: Case, pairs: list[list[_Step]]) -> Iterator[Opportunity]:
     """The best first, and no call in two of them, so that their savings add up."""
     used: set[Node] = set()
-    found = [Opportunity([step.tool for step in steps], _saving(case, steps), _fix(steps)) for steps in pairs]
+    found = [Opportunity([step.tool for step in steps], _saving(case, steps), _fix(case, steps)) for steps in pairs]
     for pair in sorted(found, key=lambda pair: -(pair.saving.of(case.width) or 0)):
         if used.isdisjoint(pair.nodes):
             used.update(pair.nodes)
@@ -218,7 +231,7 @@ def _finding(case: Case, steps: list[_Step]) -> Finding:
     if trips:
         figures = [amount(seconds, "time")] * case.timed + [amount(tokens, "tokens"), units.dollars(usd)]
         reason += f" Between them, {units.plural(len(trips), 'model round trip')} took {listed(figures)}."
-    widest = f", about {amount(_side_by_side(steps), 'time')} wide" if case.timed else ""
+    widest = f", about {amount(_side_by_side(_running_seconds(steps)), 'time')} wide" if case.timed else ""
     return Finding(
         pattern="staircase",
         verdict="detected",
@@ -234,9 +247,11 @@ def _finding(case: Case, steps: list[_Step]) -> Finding:
             "round_trip_tokens": tokens,
             "round_trip_cost_usd": usd,
         },
-        fix=_fix(steps),
+        fix=_fix(case, steps),
+        habit=fixes.instruct(case.client, _BATCHING) if trips else None,
         expect=f"The {len(tools)} calls stand in parallel lanes{widest}, with no model call between them.",
         saving=_saving(case, steps),
+        claims=[case.resent(trip) for trip in _spared_trips(steps)],
     )
 
 

@@ -18,6 +18,10 @@ def diagnosis_lines(diagnosis: Diagnosis) -> list[str]:
     sections = [heading, list(_widest(diagnosis)), *map(_finding, reported[:MAX_FINDINGS])]
     if len(reported) > MAX_FINDINGS:
         sections.append([f"And {units.plural(len(reported) - MAX_FINDINGS, 'smaller finding')}; --json has them all"])
+    if len(saving := [finding.own_usd for finding in reported if finding.own_usd]) > 1:
+        whole = diagnosis.run.root.cost
+        together = f"{units.dollars(sum(saving))} of {units.dollars(whole)} ({sum(saving) / whole:.0%})"
+        sections.append(["All fixes together", f"  Save about {together}, with no dollar counted twice."])
     if pairs := diagnosis.opportunities[:MAX_OPPORTUNITIES]:
         sections.append(["Opportunities", *(f"  {pair.fix} Saves about {_saved(pair.saving)}." for pair in pairs)])
     if absent:

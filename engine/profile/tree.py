@@ -18,6 +18,8 @@ Width = Literal["time", "tokens", "cost"]
 WIDTHS: tuple[Width, ...] = ("time", "tokens", "cost")
 # A longer run is shown by its latest spans. Its totals are still whole.
 MAX_SPANS = 250_000
+# How long past its timeout a call may take to be ended.
+_KILLING_SECONDS = 10
 Interval = tuple[float, float]
 
 
@@ -80,6 +82,8 @@ class Run(Struct):
     over: bool
     # It has more spans than were loaded.
     partial: bool
+    # Its process is known to have ended.
+    died: bool = False
 
 
 class Material(NamedTuple):
@@ -91,6 +95,7 @@ class Material(NamedTuple):
     prices: Prices
     now: float
     partial: bool
+    died: bool = False
 
 
 def load_run(engine: Engine, task: Task) -> Run:
@@ -112,7 +117,15 @@ def gather(engine: Engine, task: Task, limit: int = MAX_SPANS) -> Material:
     # An old log that is replayed has just been active, but its own clock is still where its last record left it.
     written_at = max(task.last_at or 0, task.family_last_at)
     on_its_clock = min(now + task.clock_skew, written_at + now - task.active_at) if written_at else now
-    return Material(members or [task], live, spans[:limit], engine.prices, on_its_clock, len(spans) > limit)
+    partial = len(spans) > limit
+    return Material(
+        members or [task], live, spans[:limit], engine.prices, on_its_clock, partial, has_died(engine, task)
+    )
+
+
+def has_died(engine: Engine, task: Task) -> bool:
+    status = engine.status(task, engine.down.get(task.host) or engine.clock())
+    return bool(task.exited) or (status.state == "stalled" and not status.guess)
 
 
 def build_run(material: Material) -> Run:
@@ -124,7 +137,7 @@ def build_run(material: Material) -> Run:
     for node in reversed(order):
         _measure(node, tasks.get(node.span.task), material)
     _skip_waiting(root, order)
-    return Run(material.tasks[0], root, over=not material.live, partial=material.partial)
+    return Run(material.tasks[0], root, over=not material.live, partial=material.partial, died=material.died)
 
 
 def merged(intervals: Iterable[Interval]) -> list[Interval]:
@@ -205,6 +218,8 @@ def _task_nodes(nodes: dict[str, Node], tasks: dict[str, Task]) -> dict[str, Nod
 def _measure(node: Node, task: Task | None, material: Material) -> None:
     """Its children are already measured. Times are still on the log's clock."""
     span, children = node.span, node.children
+    if not children:
+        _leave_out_approval(span)
     start = span.start if span.start is not None else span.end
     end = span.end
     if span.batched and children:
@@ -235,6 +250,12 @@ def _measure(node: Node, task: Task | None, material: Material) -> None:
         node.unmetered += span.usage is None
         node.cost += cost or 0.0
         node.unpriced += cost is None
+
+
+def _leave_out_approval(span: Span) -> None:
+    """A call cannot run for longer than its timeout, so it had been waiting for the user until then."""
+    if span.timeout and span.start is not None and (span.end or 0) - span.start > span.timeout + _KILLING_SECONDS:
+        span.asked_at, span.start = span.asked_at or span.start, (span.end or 0) - span.timeout
 
 
 def _start(node: Node) -> float:

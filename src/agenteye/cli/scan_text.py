@@ -1,4 +1,4 @@
-"""A scan as text: the runs that matter most, what recurs among all of them, and what became of the predictions."""
+"""A scan as text: the dearest habits, the runs that matter most, what recurs, and what became of the predictions."""
 
 import sys
 import textwrap
@@ -8,10 +8,13 @@ from heapq import heappush, heappushpop
 from agenteye.cli.runs import columns
 from agenteye.cli.tables import table
 from agenteye.engine import units
-from agenteye.engine.diagnosis.diagnose import Diagnosis
+from agenteye.engine.config import Config
+from agenteye.engine.diagnosis.advice import Advice
+from agenteye.engine.diagnosis.advice_text import advice_lines
+from agenteye.engine.diagnosis.digest import Digest
 from agenteye.engine.diagnosis.predictions import Check, Scanned, predictions_of
 from agenteye.engine.diagnosis.recurring import Ranking
-from agenteye.engine.diagnosis.text import diagnosis_lines, pattern_name
+from agenteye.engine.diagnosis.text import pattern_name
 from agenteye.engine.glyphs import asciified
 from agenteye.engine.profile.tree import WIDTHS
 from agenteye.engine.profile.widths import amount
@@ -20,24 +23,31 @@ MAX_RUNS, MAX_RECURRING = 5, 15
 _OUTCOMES = {True: "✓ held", False: "✗ did not hold", None: "? too early to tell"}
 
 
-def print_scan(diagnoses: Iterator[Diagnosis], ranking: Ranking, check: Check | None, ascii_only: bool) -> None:
-    kept: list[tuple[tuple[float, ...], list[str]]] = []
+def print_scan(
+    digests: Iterator[Digest], ranking: Ranking, advice: Advice, check: Check | None, config: Config, period: str | None
+) -> None:
+    """With a `period`, it is a review of all the user's work, which opens with the habits and only lists the runs."""
+    kept: list[tuple[tuple[float, ...], Digest]] = []
     count = flagged = 0
-    for count, diagnosis in enumerate(diagnoses, 1):
-        detected = [finding for finding in diagnosis.findings if finding.verdict == "detected"]
-        flagged += bool(detected)
-        rank = (sum(finding.saving.usd or 0 for finding in detected), len(detected), diagnosis.run.root.cost, count)
-        (heappush if len(kept) < MAX_RUNS else heappushpop)(kept, (rank, diagnosis_lines(diagnosis)))
-    sections = [_wrapped(lines) for _, lines in sorted(kept, reverse=True)]
-    if count > 1:
+    for count, digest in enumerate(digests, 1):
+        flagged += bool(digest.detected)
+        rank = (digest.saves_usd, len(digest.detected), digest.cost_usd or 0, count)
+        (heappush if len(kept) < MAX_RUNS else heappushpop)(kept, (rank, digest))
+    foremost = [digest for _, digest in sorted(kept, reverse=True)]
+    if period and count:
+        sections = [_wrapped(advice_lines(advice, period, config.zone)), _runs(foremost)]
+    else:
+        sections = [_wrapped(digest.lines) for digest in foremost]
+    if count > 1 and not period:
         summary = f"{count:,} runs, {flagged:,} with a finding."
         if count > MAX_RUNS:
             summary += f" Above are the top {MAX_RUNS} by saving, then by cost; --run ID shows another and --json all."
-        sections += [_wrapped([summary]), _recurring(ranking)]
+        habits = advice_lines(advice, "Together", config.zone) if advice.habits() else []
+        sections += [_wrapped([summary]), _recurring(ranking), _wrapped(habits)]
     if check:
         sections += [_wrapped(_comparison(*pair)) for pair in check.pairs()] or [["No earlier prediction to check."]]
     if text := "\n\n".join("\n".join(section) for section in sections if section):
-        print(asciified(text) if ascii_only else text)
+        print(asciified(text) if config.ascii else text)
 
 
 def _wrapped(lines: list[str]) -> list[str]:
@@ -46,6 +56,21 @@ def _wrapped(lines: list[str]) -> list[str]:
         return lines
     wrapper = textwrap.TextWrapper(columns(), subsequent_indent="    ", break_on_hyphens=False)
     return [part for line in lines for part in wrapper.wrap(line) or [""]]
+
+
+def _runs(digests: list[Digest]) -> list[str]:
+    rows = [
+        (
+            digest.run,
+            units.dollars(digest.cost_usd, digest.unpriced_calls > 0),
+            units.dollars(digest.saves_usd),
+            digest.name,
+        )
+        for digest in digests
+        if digest.detected
+    ]
+    more = _wrapped(["", "agenteye scan --run ID shows a run's findings; the start of an ID will do."])
+    return table(("RUN", ">COST", ">WOULD SAVE", "NAME"), rows, [3]) + more if rows else []
 
 
 def _recurring(ranking: Ranking) -> list[str]:

@@ -1,0 +1,61 @@
+"""Whether a saving is worth a person's while."""
+
+from agenteye.engine import units
+from agenteye.engine.diagnosis.case import Case
+from agenteye.engine.diagnosis.finding import Finding, Saving, absent
+from agenteye.engine.profile.tree import WIDTHS
+
+WORTH_USD, WORTH_SHARE = 0.10, 0.02
+REAL_SECONDS, REAL_TIME_SHARE = 60, 0.05
+# Stands in for the dollars where there is no price: ten cents of a large model's cache reads.
+WORTH_TOKENS = 200_000
+
+
+def least_usd(case: Case) -> float:
+    return max(WORTH_USD, WORTH_SHARE * case.run.root.cost)
+
+
+def could_matter(case: Case) -> bool:
+    """False for a run that cost too little for any part of it to be worth saving."""
+    root = case.run.root
+    return root.cost >= WORTH_USD or (root.unpriced > 0 and root.tokens >= WORTH_TOKENS)
+
+
+def sifted(case: Case, findings: list[Finding]) -> list[Finding]:
+    """One pattern's findings without the pennies. Those of one verdict reach their share of the run together."""
+    if findings[0].verdict == "not_detected":
+        return findings
+    kept = []
+    for verdict in ("detected", "watch"):
+        large = [finding for finding in findings if finding.verdict == verdict and _is_large(_at_stake(finding))]
+        together = (sum(_at_stake(finding).of(width) or 0 for finding in large) for width in WIDTHS)
+        kept += large if _is_a_share(case, Saving(*together)) else []
+    return kept or [_dismissed(max(findings, key=lambda finding: _at_stake(finding).usd or 0))]
+
+
+def _at_stake(finding: Finding) -> Saving:
+    """Where the saving is unknown, it is at most what carrying a result cost."""
+    return Saving(usd=finding.evidence.get("carry_cost_usd")) if finding.saving == Saving() else finding.saving
+
+
+def _dismissed(finding: Finding) -> Finding:
+    bar = f"{WORTH_USD * 100:.0f} cents and {WORTH_SHARE:.0%} of the run"
+    usd = finding.saving.usd
+    why = f"A fix would save {units.dollars(usd)}, short of {bar}." if usd else f"No fix is known to save {bar}."
+    dismissed = absent(finding.pattern, f"{finding.reason} {why}", nodes=finding.nodes)
+    dismissed.share, dismissed.evidence = finding.share, finding.evidence
+    return dismissed
+
+
+def _is_large(saving: Saving) -> bool:
+    dear = (saving.tokens or 0) >= WORTH_TOKENS if saving.usd is None else round(saving.usd, 9) >= WORTH_USD
+    return dear or (saving.seconds or 0) >= REAL_SECONDS
+
+
+def _is_a_share(case: Case, saving: Saving) -> bool:
+    root = case.run.root
+    if saving.seconds and saving.seconds >= max(REAL_SECONDS, REAL_TIME_SHARE * root.seconds):
+        return True
+    if saving.usd:
+        return round(saving.usd, 9) >= least_usd(case)
+    return (saving.tokens or 0) >= max(WORTH_TOKENS, WORTH_SHARE * root.tokens)

@@ -1,0 +1,290 @@
+"""The patterns that cost money in a long conversation. Each estimate is held to the same run with the fix applied."""
+
+import json
+import random
+
+import pytest
+
+from agenteye.engine.diagnosis.as_json import diagnosis_json
+from agenteye.engine.diagnosis.fixes import terms_of
+from agenteye.engine.readers import all_clients
+from tests.billed_chat import BilledChat, numbered, source
+from tests.runs import diagnosis_at, finding, model, root, scan_of, tool
+from tests.support import run_cli
+
+FILE = source("file", 400)
+MISMATCH = "<tool_use_error>String to replace not found in file.</tool_use_error>"
+
+
+def scanned(chat):
+    return diagnosis_json(diagnosis_at(chat.save()))
+
+
+def detected(scan):
+    return {item["pattern"] for item in scan["findings"] if item["verdict"] == "detected"}
+
+
+def long_conversation(chat, fixed):
+    chat.ask("Build the shop").work(40, lines=230).answer()
+    (chat.compact() if fixed else chat).ask("Now the tests").work(60)
+
+
+def one_long_turn(chat, fixed):
+    chat.ask("Build it all").work(30, lines=230)
+    (chat.compact() if fixed else chat).work(90)
+
+
+def rereading(chat, fixed):
+    chat.ask().read("/srv/a.py", FILE).call("Edit", {"file_path": "/srv/a.py"}).work(3)
+    for _ in range(5):
+        (chat if fixed else chat.read("/srv/a.py", FILE)).work(5)
+    chat.call("Edit", {"file_path": "/srv/a.py", "old_string": "x"})
+
+
+def polling(chat, fixed):
+    chat.ask().work(10, lines=200)
+    for _ in range(1 if fixed else 20):
+        chat.call("Bash", {"command": "sleep 10 && gh run view 7"}, "running", seconds=200 if fixed else 10)
+    chat.work(15)
+
+
+def failing_edits(chat, fixed):
+    chat.ask().work(10, lines=200)
+    for number in range(6):
+        edit = {"file_path": "/srv/a.py", "old_string": f"old {number}"}
+        if not fixed:
+            chat.call("Edit", edit, MISMATCH, failed=True, output=700)
+        chat.call("Edit", {**edit, "new_string": "new"}, output=700).work(3)
+
+
+def heavy_setup(chat, fixed):
+    chat.size = 20_000 if fixed else 55_000
+    chat.ask().work(40)
+
+
+def unused_result(chat, fixed):
+    chat.ask().call("Bash", {"command": "npm ci"}, "\n".join(source("log", 5 if fixed else 900))).work(50)
+
+
+def long_pause(chat, fixed):
+    chat.ask().work(15, lines=200).answer().wait(60 if fixed else 900).ask().work(5)
+
+
+HABITS = [
+    (long_conversation, "late_compaction", 'Run /compact before prompt 2 ("Now the tests")'),
+    (one_long_turn, "late_compaction", "CLAUDE_CODE_AUTO_COMPACT_WINDOW=120000"),
+    (rereading, "rereading", 'Add to CLAUDE.md: "Do not read a file again'),
+    (polling, "polling", "never sleep and check"),
+    (failing_edits, "failed_edits", 'Add to CLAUDE.md: "Read the exact lines'),
+    (heavy_setup, "fixed_prompt", "run /context"),
+    (unused_result, "context_debt", "BASH_MAX_OUTPUT_LENGTH"),
+    (long_pause, "cache_miss", "Run /compact before a break"),
+]
+
+
+def made(folder, habit, fixed=False, **options):
+    chat = BilledChat(folder, "after" if fixed else "before", **options)
+    habit(chat, fixed)
+    return chat.answer()
+
+
+@pytest.mark.parametrize(("habit", "pattern", "fix"), HABITS, ids=[row[0].__name__ for row in HABITS])
+def test_the_estimate_is_what_the_fix_saves(tmp_path, habit, pattern, fix):
+    diagnosis = diagnosis_at(made(tmp_path, habit).save())
+    before, after = diagnosis_json(diagnosis), scanned(made(tmp_path, habit, fixed=True))
+    found = finding(before, pattern)
+    assert (detected(before), detected(after)) == ({pattern}, set())
+    assert found["saves_usd"] == pytest.approx(before["cost_usd"] - after["cost_usd"], rel=0.1)
+    assert fix in found["fix"] and "$" in found["evidence"]["reason"]
+    assert len(diagnosis.guilty) == len(found["spans"]) > 0 and set(diagnosis.guilty.values()) == {pattern}
+
+
+def test_a_prediction_holds_only_with_the_fix(tmp_path):
+    def every_habit(chat, fixed):
+        for habit in (heavy_setup, rereading, polling, failing_edits, long_conversation):
+            habit(chat, fixed)
+            chat.answer()
+            if fixed:
+                chat.compact()
+
+    before, after = (made(tmp_path, every_habit, fixed).save() for fixed in (False, True))
+    (tmp_path / "earlier.json").write_text(run_cli("scan", before, "--json").stdout)
+    for log, held in ((before, False), (after, True)):
+        scan = json.loads(run_cli("scan", log, "--json", "--against", tmp_path / "earlier.json").stdout)
+        outcomes = {item["pattern"]: item["held"] for item in scan["predictions"]}
+        assert outcomes == dict.fromkeys(
+            ("late_compaction", "rereading", "polling", "failed_edits", "fixed_prompt"), held
+        )
+
+
+def test_compacting_below_a_long_context_price_saves_that_too(tmp_path):
+    def huge(chat, fixed):
+        chat.ask().work(70, lines=230).answer()
+        (chat.compact() if fixed else chat).ask().work(40)
+
+    before, after = (scanned(made(tmp_path, huge, fixed, model="claude-sonnet-4-5")) for fixed in (False, True))
+    saved = before["cost_usd"] - after["cost_usd"]
+    assert finding(before, "late_compaction")["saves_usd"] == pytest.approx(saved, rel=0.1)
+
+
+def little_follows(chat):
+    chat.ask().work(32, lines=230).answer().ask().work(3)
+
+
+def pasted_first_prompt(chat):
+    chat.ask("\n".join(source("pasted", 2500))).work(30)
+
+
+def resumed(chat):
+    chat.size = 160_000
+    chat.ask().work(6)
+
+
+def read_again_after_compacting(chat):
+    chat.ask()
+    for _ in range(4):
+        chat.read("/srv/a.py", FILE).call("Edit", {"file_path": "/srv/a.py"}).work(8).answer().compact().ask()
+
+
+def read_in_parts(chat):
+    chat.ask()
+    for part in range(6):
+        chat.call("Read", {"file_path": "/srv/a.py", "offset": part}, numbered(source(part, 200))).work(5)
+
+
+def slow_polls(chat):
+    chat.ask().work(10, lines=200)
+    for _ in range(10):
+        chat.call("Bash", {"command": "sleep 290"}, "", seconds=290)
+
+
+def sleeps_before_work(chat):
+    chat.ask().work(10, lines=200)
+    for number in range(10):
+        chat.call("Bash", {"command": f"sleep 2 && make test{number} && npm test"})
+
+
+def failing_tests(chat):
+    chat.ask().work(10, lines=200)
+    for number in range(8):
+        chat.call("Edit", {"file_path": "/srv/a.py", "new_string": str(number)})
+        chat.call("Bash", {"command": "pytest"}, "1 failed", failed=True)
+
+
+def declined_edits(chat):
+    chat.ask().work(10, lines=200)
+    for number in range(8):
+        chat.call("Edit", {"file_path": f"/srv/{number}.py"}, "The user doesn't want to proceed", failed=True)
+
+
+def a_skill(chat):
+    chat.ask().call("Skill", {"skill": "deploy"}, "\n".join(source("skill", 900))).work(50)
+
+
+@pytest.mark.parametrize(
+    "story",
+    [
+        *(little_follows, pasted_first_prompt, resumed, read_again_after_compacting, read_in_parts, slow_polls),
+        *(sleeps_before_work, failing_tests, declined_edits, a_skill),
+    ],
+)
+def test_sound_work_gets_no_advice(tmp_path, story):
+    story(chat := BilledChat(tmp_path))
+    assert detected(scanned(chat.answer())) == set()
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        [("write_stdin", {"session_id": 4, "chars": "", "yield_time_ms": 1000})],
+        [("wait_agent", {"timeout_ms": 10_000})],
+        [("BashOutput", {"bash_id": "b1"})],
+        [("Bash", {"command": "gh pr checks 7"})],
+        [("Bash", {"command": "sleep 5"}), ("Bash", {"command": "tail -3 build.log"})],
+    ],
+    ids=["empty input", "waiting", "asking for output", "the same check", "sleep and check"],
+)
+def test_polling_of_any_kind(tmp_path, calls):
+    chat = BilledChat(tmp_path).ask().work(10, lines=200)
+    for name, arguments in calls * 10:
+        chat.call(name, arguments, "pending")
+    assert finding(scanned(chat.answer()), "polling")["evidence"]["spared_calls"] >= 10 * len(calls) - 2
+
+
+def test_typing_into_a_program_is_no_polling(tmp_path):
+    chat = BilledChat(tmp_path).ask().work(10, lines=200)
+    for number in range(10):
+        chat.call("write_stdin", {"session_id": 4, "chars": f"step {number}\n"})
+    assert detected(scanned(chat.answer())) == set()
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        ("File has not been read yet. Read it first before writing to it.", "unread"),
+        ("File has been modified since read, either by the user or by a linter.", "changed"),
+        ("Found 3 matches of the string to replace", "ambiguous"),
+        ("EACCES: permission denied", "refused"),
+        ("Failed to find expected lines in /srv/hooks/denied.py", "mismatch"),
+    ],
+)
+def test_the_cause_of_failed_edits_chooses_the_fix(tmp_path, error, cause):
+    chat = BilledChat(tmp_path).ask()
+    for number in range(4):
+        chat.call("Edit", {"file_path": f"/srv/{number}.py"}, error, failed=True, output=2000)
+    assert finding(scanned(chat.answer()), "failed_edits")["evidence"]["cause"] == cause
+
+
+def test_debts_are_ranked_by_what_carrying_them_cost_and_count_together(tmp_path):
+    chat = BilledChat(tmp_path, fixed=1000).ask().call("Bash", {"command": "early"}, "\n".join(source(1, 450))).work(70)
+    chat.call("Bash", {"command": "late"}, "\n".join(source(2, 1200)), seconds=50).work(4)
+    debts = [item["evidence"] for item in scanned(chat.answer())["findings"] if item["pattern"] == "context_debt"]
+    assert [debt["payload_tokens"] > 10_000 for debt in debts] == [False, True]
+    assert debts[0]["carry_cost_usd"] > debts[1]["carry_cost_usd"]
+
+
+def test_the_same_habit_for_pennies_is_not_detected(tmp_path):
+    found = finding(scanned(made(tmp_path, failing_edits, model="claude-haiku-4-5")), "failed_edits")
+    assert found["verdict"] == "not_detected" and "short of 10 cents" in found["evidence"]["reason"]
+
+
+def test_without_a_price_the_saving_is_in_tokens(tmp_path):
+    found = finding(scanned(made(tmp_path, long_conversation, model="house-model")), "late_compaction")
+    assert (found["verdict"], found["saves_usd"]) == ("detected", None) and found["saves_tokens"] > 5e6
+
+
+def test_a_programs_fix_is_in_plain_words(tmp_path):
+    calls = [model(f"m{at}", 2 * at, 2 * at + 1, 60_000) for at in range(8)]
+    waits = [tool(f"t{at}", 2 * at + 1, 2 * at + 2, name="poll_job") for at in range(8)]
+    scan = scan_of(tmp_path, root(16), *calls, *waits)
+    assert finding(scan, "polling")["fix"].startswith("Add to the system prompt")
+    assert finding(scan, "fixed_prompt")["fix"].startswith("Shorten the system prompt")
+
+
+def test_every_clients_terms_can_be_filled_in():
+    settings = [terms_of(client).auto_compact for client in all_clients()]
+    assert all(setting.format(tokens=120_000) for setting in settings if setting) and any(settings)
+
+
+def test_a_result_that_two_fixes_remove_is_saved_once(tmp_path):
+    def both(chat, fixed):
+        chat.ask().call("Bash", {"command": "npm ci"}, "\n".join(source("log", 5 if fixed else 3000)))
+        chat.work(30, lines=230).answer()
+        (chat.compact() if fixed else chat).wait(60 if fixed else 900).ask().work(60)
+
+    diagnosis = diagnosis_at(made(tmp_path, both).save())
+    found = [item for item in diagnosis.findings if item.verdict == "detected"]
+    saved = diagnosis.run.root.cost - scanned(made(tmp_path, both, fixed=True))["cost_usd"]
+    assert {item.pattern for item in found} == {"late_compaction", "context_debt", "cache_miss"}
+    assert sum(item.saving.usd for item in found) > 1.3 * saved
+    assert sum(item.own_usd for item in found) == pytest.approx(saved, rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_mix_of_habits_saves_more_than_was_spent(tmp_path, seed):
+    chance, chat = random.Random(seed), BilledChat(tmp_path)
+    for habit, _, _ in chance.choices(HABITS, k=3):
+        habit(chat, chance.random() < 0.2)
+    diagnosis = diagnosis_at(chat.answer().save())
+    assert 0 < sum(item.own_usd for item in diagnosis.findings) < diagnosis.run.root.cost
+    assert all(item.own_usd <= (item.saving.usd or 0) + 1e-9 and 0 <= item.share <= 1 for item in diagnosis.findings)
