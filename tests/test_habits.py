@@ -235,12 +235,24 @@ def test_the_cause_of_failed_edits_chooses_the_fix(tmp_path, error, cause):
     assert finding(scanned(chat.answer()), "failed_edits")["evidence"]["cause"] == cause
 
 
-def test_debts_are_ranked_by_what_carrying_them_cost_and_count_together(tmp_path):
+def test_debts_are_ranked_by_what_carrying_them_cost(tmp_path):
     chat = BilledChat(tmp_path, fixed=1000).ask().call("Bash", {"command": "early"}, "\n".join(source(1, 450))).work(70)
     chat.call("Bash", {"command": "late"}, "\n".join(source(2, 1200)), seconds=50).work(4)
     debts = [item["evidence"] for item in scanned(chat.answer())["findings"] if item["pattern"] == "context_debt"]
     assert [debt["payload_tokens"] > 10_000 for debt in debts] == [False, True]
     assert debts[0]["carry_cost_usd"] > debts[1]["carry_cost_usd"]
+
+
+def test_many_debts_that_are_each_a_small_share_are_one_finding(tmp_path):
+    chat = BilledChat(tmp_path).ask()
+    for number in range(12):
+        chat.call("Bash", {"command": f"dump {number}"}, "\n".join(source(number, 450))).work(
+            25
+        ).answer().compact().ask()
+    scan = scanned(chat.answer())
+    (debt,) = (item for item in scan["findings"] if item["pattern"] == "context_debt")
+    assert (debt["verdict"], debt["evidence"]["results"]) == ("detected", 12)
+    assert debt["saves_usd"] / 12 < 0.02 * scan["cost_usd"] < debt["saves_usd"]
 
 
 def test_the_same_habit_for_pennies_is_not_detected(tmp_path):

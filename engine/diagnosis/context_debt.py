@@ -8,9 +8,10 @@ from agenteye.engine.diagnosis import fixes
 from agenteye.engine.diagnosis.carrying import Load, follow
 from agenteye.engine.diagnosis.case import Case, prompt_of, result_size
 from agenteye.engine.diagnosis.effects import name_parts
-from agenteye.engine.diagnosis.finding import INFERRED, READ, Finding, Saving, absent, called, confidence
+from agenteye.engine.diagnosis.finding import INFERRED, READ, Finding, Saving, absent, called, confidence, listed, total
 from agenteye.engine.diagnosis.references import FEWEST_PARTS, Part, parts_of, unreferenced_share
 from agenteye.engine.diagnosis.words import text_in, words_in
+from agenteye.engine.diagnosis.worth import is_worthwhile
 from agenteye.engine.profile.tree import Node
 
 FEWEST_PROMPTS = 3
@@ -42,9 +43,26 @@ def find(case: Case) -> list[Finding]:
         loads = nlargest(MAX_READ, loads, key=lambda load: (case.worth(load.claims()) or 0, _carried(load)))
         findings += [_judge(case, calls, *judged) for judged in _with_shares(case, calls, loads)]
     if reported := [finding for finding in findings if finding.verdict != "not_detected"]:
-        return reported
+        return reported if case.client.traced else _pooled(case, reported)
     none = absent("context_debt", f"No large result is carried through {FEWEST_PROMPTS} or more prompts.")
     return [max(findings, key=lambda finding: finding.evidence["payload_tokens"], default=none)]
+
+
+def _pooled(case: Case, findings: list[Finding]) -> list[Finding]:
+    """In a long conversation, each of many debts is a small share. Those become one finding, under the dearest."""
+    small = [finding for finding in findings if finding.verdict == "detected" and not is_worthwhile(case, finding)]
+    if len(small) < 2:
+        return findings
+    first, *rest = sorted(small, key=lambda finding: -(finding.evidence["carry_cost_usd"] or 0))
+    cost = total([finding.evidence["carry_cost_usd"] for finding in small])
+    first.reason += f" Likewise {listed([called(finding.nodes[0]) for finding in rest])}"
+    first.reason += f": {len(small):,} results, carried for {units.dollars(cost)} in all." if cost else "."
+    first.evidence |= {"results": len(small), "carry_cost_usd": cost and round(cost, 8)}
+    first.nodes = list(dict.fromkeys(node for finding in (first, *rest) for node in finding.nodes))
+    first.claims = [claim for finding in small for claim in finding.claims]
+    first.share, first.saving = min(sum(finding.share for finding in small), 1), case.saving(first.claims)
+    pooled = set(map(id, rest))
+    return [finding for finding in findings if id(finding) not in pooled]
 
 
 def _could_be_large(node: Node) -> bool:
@@ -90,6 +108,7 @@ def _judge(case: Case, calls: list[Node], load: Load, unused: float | None) -> F
         f" ({first:,} → {last:,}, {last - first:+,}){'' if cost is None else f' for {units.dollars(cost)}'}."
     )
     evidence = {
+        "results": 1,
         "payload_tokens": tokens,
         "payload_estimated": guessed,
         "prompts": len(carriers),

@@ -7,7 +7,7 @@ from agenteye.engine import units
 from agenteye.engine.diagnosis import fixes
 from agenteye.engine.diagnosis.case import Case
 from agenteye.engine.diagnosis.claims import Claim
-from agenteye.engine.diagnosis.finding import MEASURED, Finding, absent, confidence
+from agenteye.engine.diagnosis.finding import MEASURED, Finding, absent, confidence, shortened
 from agenteye.engine.diagnosis.rounds import Round, Stretch, without
 from agenteye.engine.profile.tree import Node
 
@@ -58,7 +58,7 @@ def find(case: Case, stretches: list[Stretch]) -> list[Finding]:
     _, why, instruction = _CAUSES[cause]
     files = Counter(path for edit in edits for path in edit.span.writes or ())
     worst = "".join(
-        f", {'all' if count == len(edits) else f'{count:,} of them'} on {path}"
+        f", {'all' if count == len(edits) else f'{count:,} of them'} on {shortened(path)}"
         for path, count in files.most_common(1)
         if count > 1
     )

@@ -75,9 +75,14 @@ def called(node: Node) -> str:
     summary = node.span.summary
     if not summary or node.span.kind != "tool":
         return node.name
-    if len(summary) > 50:
-        summary = summary[:49] + "…" if " " in summary else "…" + summary[-49:]
-    return f"{node.name}({summary})"
+    return f"{node.name}({shortened(summary)})"
+
+
+def shortened(text: str) -> str:
+    """A command keeps its start, and a path its end."""
+    if len(text) <= 50:
+        return text
+    return text[:49] + "…" if " " in text else "…" + text[-49:]
 
 
 def listed(names: list[str]) -> str:

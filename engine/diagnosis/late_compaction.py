@@ -17,10 +17,10 @@ from agenteye.engine.model import PICO
 from agenteye.engine.profile.tree import Node, Width
 
 FEWEST_CALLS = 10
-# Compacting within a turn loses detail that the agent is working with, so it has to save this share of the run.
-MID_TURN_SHARE = 0.10
-# A client compacts some way before the size that it is set to.
-_SETTING_STEP = 20_000
+# Compacting within a turn loses detail that the agent is working with, so it takes more to be worth it.
+MID_TURN_SHARE, MID_TURN_CALLS = 0.10, 20
+# The size to have a client compact at, which it does some way before; and the least room to leave for work.
+_SETTING_TOKENS, _ROOM_TOKENS = 120_000, 60_000
 
 
 class _Chance(NamedTuple):
@@ -73,7 +73,8 @@ def _best(case: Case, stretch: Stretch, kept: int) -> _Chance | None:
     gain, at_prompt = ((chance and chance.saving.of(width)) or 0 for chance in (anywhere, prompted))
     if prompted and at_prompt > max(gain / 3, 0):
         return prompted
-    if gain >= MID_TURN_SHARE * case.run.root.value(width) and (case.terms.auto_compact or case.client.traced):
+    compelling = gain >= MID_TURN_SHARE * case.run.root.value(width) and len(anywhere.later) >= MID_TURN_CALLS
+    if compelling and (case.terms.auto_compact or case.client.traced):
         return anywhere
     return prompted if at_prompt > 0 else None
 
@@ -158,7 +159,7 @@ def _finding(case: Case, chances: list[_Chance]) -> Finding:
         },
         fix=_fix(case, best, place),
         habit=_fix(case, best, f"between tasks, once the context passes {units.count(LARGE_CONTEXT)} tokens"),
-        expect=f"No {FEWEST_CALLS} calls follow a prompt of more than {LARGE_CONTEXT:,} tokens.",
+        expect=f"The conversation is compacted soon after {LARGE_CONTEXT:,} tokens, and few calls are larger.",
         saving=saving,
         claims=[claim for chance in chances for claim in chance.claims],
         overhead_usd=sum(chance.overhead_usd for chance in chances),
@@ -179,7 +180,7 @@ def _fix(case: Case, chance: _Chance, place: str) -> str:
     if client.traced:
         return f"Replace the older messages with a summary once the prompt passes {LARGE_CONTEXT:,} tokens."
     if chance.turn is None and setting:
-        tokens = (chance.size // _SETTING_STEP + 1) * _SETTING_STEP
+        tokens = max(_SETTING_TOKENS, round(chance.kept + _ROOM_TOKENS, -4))
         return (
             f"Have {client.title} compact sooner by itself: {setting.format(tokens=tokens)}."
             f" Or give it one task at a time, and {fixes.start_anew(client)} between them."

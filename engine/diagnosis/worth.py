@@ -3,7 +3,6 @@
 from agenteye.engine import units
 from agenteye.engine.diagnosis.case import Case
 from agenteye.engine.diagnosis.finding import Finding, Saving, absent
-from agenteye.engine.profile.tree import WIDTHS
 
 WORTH_USD, WORTH_SHARE = 0.10, 0.02
 REAL_SECONDS, REAL_TIME_SHARE = 60, 0.05
@@ -22,15 +21,20 @@ def could_matter(case: Case) -> bool:
 
 
 def sifted(case: Case, findings: list[Finding]) -> list[Finding]:
-    """One pattern's findings without the pennies. Those of one verdict reach their share of the run together."""
+    """One pattern's findings without the pennies."""
     if findings[0].verdict == "not_detected":
         return findings
-    kept = []
-    for verdict in ("detected", "watch"):
-        large = [finding for finding in findings if finding.verdict == verdict and _is_large(_at_stake(finding))]
-        together = (sum(_at_stake(finding).of(width) or 0 for finding in large) for width in WIDTHS)
-        kept += large if _is_a_share(case, Saving(*together)) else []
+    kept = [finding for finding in findings if is_worthwhile(case, finding)]
     return kept or [_dismissed(max(findings, key=lambda finding: _at_stake(finding).usd or 0))]
+
+
+def is_worthwhile(case: Case, finding: Finding) -> bool:
+    saving, root = _at_stake(finding), case.run.root
+    if (saving.seconds or 0) >= max(REAL_SECONDS, REAL_TIME_SHARE * root.seconds):
+        return True
+    if saving.usd is None:
+        return (saving.tokens or 0) >= max(WORTH_TOKENS, WORTH_SHARE * root.tokens)
+    return round(saving.usd, 9) >= least_usd(case)
 
 
 def _at_stake(finding: Finding) -> Saving:
@@ -45,17 +49,3 @@ def _dismissed(finding: Finding) -> Finding:
     dismissed = absent(finding.pattern, f"{finding.reason} {why}", nodes=finding.nodes)
     dismissed.share, dismissed.evidence = finding.share, finding.evidence
     return dismissed
-
-
-def _is_large(saving: Saving) -> bool:
-    dear = (saving.tokens or 0) >= WORTH_TOKENS if saving.usd is None else round(saving.usd, 9) >= WORTH_USD
-    return dear or (saving.seconds or 0) >= REAL_SECONDS
-
-
-def _is_a_share(case: Case, saving: Saving) -> bool:
-    root = case.run.root
-    if saving.seconds and saving.seconds >= max(REAL_SECONDS, REAL_TIME_SHARE * root.seconds):
-        return True
-    if saving.usd:
-        return round(saving.usd, 9) >= least_usd(case)
-    return (saving.tokens or 0) >= max(WORTH_TOKENS, WORTH_SHARE * root.tokens)
