@@ -257,7 +257,7 @@ def test_many_debts_that_are_each_a_small_share_are_one_finding(tmp_path):
 
 def test_the_same_habit_for_pennies_is_not_detected(tmp_path):
     found = finding(scanned(made(tmp_path, failing_edits, model="claude-haiku-4-5")), "failed_edits")
-    assert found["verdict"] == "not_detected" and "short of 10 cents" in found["evidence"]["reason"]
+    assert found["verdict"] == "not_detected" and "short of the $0.100" in found["evidence"]["reason"]
 
 
 def test_without_a_price_the_saving_is_in_tokens(tmp_path):

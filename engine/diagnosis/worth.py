@@ -25,7 +25,7 @@ def sifted(case: Case, findings: list[Finding]) -> list[Finding]:
     if findings[0].verdict == "not_detected":
         return findings
     kept = [finding for finding in findings if is_worthwhile(case, finding)]
-    return kept or [_dismissed(max(findings, key=lambda finding: _at_stake(finding).usd or 0))]
+    return kept or [_dismissed(case, max(findings, key=lambda finding: _at_stake(finding).usd or 0))]
 
 
 def is_worthwhile(case: Case, finding: Finding) -> bool:
@@ -42,9 +42,8 @@ def _at_stake(finding: Finding) -> Saving:
     return Saving(usd=finding.evidence.get("carry_cost_usd")) if finding.saving == Saving() else finding.saving
 
 
-def _dismissed(finding: Finding) -> Finding:
-    bar = f"{WORTH_USD * 100:.0f} cents and {WORTH_SHARE:.0%} of the run"
-    usd = finding.saving.usd
+def _dismissed(case: Case, finding: Finding) -> Finding:
+    bar, usd = f"the {units.dollars(least_usd(case))} that would matter in this run", finding.saving.usd
     why = f"A fix would save {units.dollars(usd)}, short of {bar}." if usd else f"No fix is known to save {bar}."
     dismissed = absent(finding.pattern, f"{finding.reason} {why}", nodes=finding.nodes)
     dismissed.share, dismissed.evidence = finding.share, finding.evidence

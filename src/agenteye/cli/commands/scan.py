@@ -87,7 +87,7 @@ def _choose_period(options: argparse.Namespace, config: "Config") -> str | None:
     if options.sources or options.run_id:
         return None
     if options.since:
-        return "In that time"
+        return "In the time given"
     if options.until:
         options.since = iso(max(parse_bound(options.until, config.zone, end=True) - DAYS * 86_400, 0))
         return f"In those {DAYS} days"
