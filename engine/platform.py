@@ -8,6 +8,7 @@ from agenteye.engine.errors import AgenteyeError
 
 System = Literal["linux", "macos", "windows", "unix"]
 _SYSTEMS: dict[str, System] = {"linux": "linux", "darwin": "macos", "win32": "windows"}
+_PTS_MAJOR = 136
 
 
 def system() -> System:
@@ -57,3 +58,31 @@ def lock_table() -> str | None:
             return file.read()
     except OSError:
         return None
+
+
+def terminal_in(stat: str) -> str | None:
+    """The pseudo-terminal in a line of Linux's /proc/PID/stat."""
+    fields = stat.rpartition(")")[2].split()
+    device = int(fields[4]) if fields[4:] and fields[4].isdigit() else 0
+    return f"/dev/pts/{device & 0xFF | device >> 12 & 0xFFF00}" if device >> 8 & 0xFFF == _PTS_MAJOR else None
+
+
+def terminal_named(name: str) -> str | None:
+    """From what `ps -o tty=` prints."""
+    return f"/dev/{name.strip()}" if name.strip()[:1].isalpha() else None
+
+
+def terminal_of(pid: int) -> str | None:
+    """Not through psutil, which lists the terminals once and so knows none that was opened later."""
+    import subprocess
+
+    try:
+        if system() == "linux":
+            with open(f"/proc/{pid}/stat", errors="replace") as file:
+                return terminal_in(file.read())
+        if not is_windows():
+            words = ["ps", "-o", "tty=", "-p", str(pid)]
+            return terminal_named(subprocess.run(words, capture_output=True, text=True, timeout=3).stdout)
+    except (OSError, subprocess.TimeoutExpired):
+        pass
+    return None

@@ -3,8 +3,9 @@
 import os
 from functools import cache
 
-from agenteye.engine.live.signals import Signal, Signals, signal_of
+from agenteye.engine.live.signals import Signals, signal_of
 from agenteye.engine.model import Presence
+from agenteye.engine.probing.signal import Signal
 from agenteye.engine.state.tasks import Task
 
 

@@ -1,50 +1,12 @@
 """What is known of agents beside their logs. It is true only for the moment, so it is never stored."""
 
-import math
 from collections.abc import Iterator
-from typing import Literal
-
-from msgspec import Struct
 
 from agenteye.engine.bounded import Recent
-from agenteye.engine.model import Needs, Presence, Told
+from agenteye.engine.model import Presence
+from agenteye.engine.probing.signal import Signal, SignalOrigin
 
 MAX_SIGNALLED = 5000
-# A look at the machine that the agent runs on; or a side file among the sources, which may have outlived its writer.
-SignalOrigin = Literal["look", "file"]
-
-
-class Seat(Struct, frozen=True, gc=False):
-    """Where an agent runs."""
-
-    pid: int
-    # Tells the process from a later one with its pid.
-    started: str
-    # The tmux server's socket, and a pane there such as "%3".
-    tmux: str | None = None
-    pane: str | None = None
-
-
-class Signal(Struct, frozen=True, gc=False):
-    """`at` and `seen` are on the clock of the agent's machine, as its log is; `expires` is on ours."""
-
-    origin: SignalOrigin
-    state: Told
-    # Since when it has been so, if that is known.
-    at: float | None = None
-    # When it was last known to be so.
-    seen: float = 0.0
-    expires: float = math.inf
-    needs: Needs | None = None
-    # What it asks leave for, where its log does not say.
-    detail: str | None = None
-    # One is the agent's for sure; of several, one is.
-    seats: tuple[Seat, ...] = ()
-    context_window: int | None = None
-
-    @property
-    def seat(self) -> Seat | None:
-        return self.seats[0] if len(self.seats) == 1 else None
 
 
 def signal_of(presence: Presence) -> Signal:

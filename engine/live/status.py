@@ -6,8 +6,9 @@ from typing import NamedTuple
 from agenteye.engine import units
 from agenteye.engine.config import Config
 from agenteye.engine.live.processes import with_presence
-from agenteye.engine.live.signals import Signal, Signals
+from agenteye.engine.live.signals import Signals
 from agenteye.engine.model import Needs, State
+from agenteye.engine.probing.signal import Signal
 from agenteye.engine.readers import client_of
 from agenteye.engine.state.tasks import OpenCall, Task
 
@@ -75,7 +76,7 @@ def status_of(
     """`cut_off` means that the pipe which it wrote to has ended."""
     signals = signals or with_presence(task)
     signal = _believed(task, signals.best(task.id, now), now)
-    above = signals.best(kin.root_id, now) if kin.root_id and signal is None else None
+    above = signals.best(kin.root_id, now) if kin.root_id and (signal is None or signal.state == "open") else None
     orphaned = orphaned or kin.orphaned or _is_gone(_believed(task, above, now))
     verdict = _judge(task, signal, above, kin._replace(orphaned=orphaned), now, config, cut_off)
     call = verdict.call
@@ -126,6 +127,9 @@ def _believed(task: Task, signal: Signal | None, now: float) -> Signal | None:
 def _state_of(task: Task, signal: Signal | None) -> State | None:
     """The log's state, unless a signal is newer."""
     state = task.state
+    # A turn that the user cut short may have left no record.
+    if signal and signal.state == "gone" and signal.was == "waiting" and state != "failed":
+        return "waiting"
     if signal is None or signal.state in ("open", "gone"):
         return state
     if signal.state == "blocked":
@@ -194,8 +198,6 @@ def _blocked(
         if task.state == "blocked" and task.detail and not (told and told.needs == "approval"):
             return _Verdict("blocked", "question", bool(task.guess) and not told, detail=task.detail)
         template = "question" if told and told.needs == "answer" else "approval"
-        if told and told.detail:
-            return _Verdict("blocked", template, detail=told.detail)
         own = call and (call.gate == "likely" or not kin.asking)
         return _Verdict("blocked", template, call=call if own else kin.asking)
     if call is None or call.gate != "likely":

@@ -1,0 +1,102 @@
+"""Looks at the machine behind one source, for the agents whose logs are among it."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from agenteye.engine.parsing.client import Client
+from agenteye.engine.probing.machine import Machine, Unseen
+from agenteye.engine.probing.pairing import PairingProbe
+from agenteye.engine.probing.probe import Known, Probe, View, own_probe
+from agenteye.engine.probing.signal import Signal
+from agenteye.engine.readers import all_clients
+from agenteye.engine.sources.defaults import VARIABLES
+from agenteye.engine.sources.source import SourceDown
+from agenteye.engine.sources.tree import TreeSource
+
+# A signal outlives a few looks that fail, and then the log has the word again.
+LIFE_SECONDS = 10.0
+# What a process wrote last must have been read before its end is judged.
+_GRACE_SECONDS = 0.7
+
+
+class Sighting(NamedTuple):
+    client: Client
+    signal: Signal
+
+
+class Lookout:
+    """Any thread may use it."""
+
+    def __init__(self, source: TreeSource) -> None:
+        self.source, self.host = source, source.host
+        self.machine = _machine_of(source)
+        # Held for each use of the machine.
+        self.lock = threading.RLock()
+        self._probes: dict[Client, Probe] = {}
+        self._before: dict[str, Signal] = {}
+        self._known: set[str] = set()
+
+    def path_of(self, label: str) -> str | None:
+        """The path on this machine of a file that the user knows by `label`."""
+        prefix = self.source.label("/")[:-1]
+        path = label.removeprefix(prefix)
+        return path if label.startswith(prefix) and self.source.covers(path) else None
+
+    def probe(self, client: Client) -> Probe:
+        if client not in self._probes:
+            self._probes[client] = (own_probe(client) or PairingProbe)(client)
+        return self._probes[client]
+
+    def look(self, known: Sequence[Known], afresh: bool = False) -> dict[str, Sighting] | None:
+        """None if the machine is out of reach. `afresh` trusts nothing that was remembered, and waits for nothing."""
+        by_client: defaultdict[str | None, list[Known]] = defaultdict(list)
+        for log in known:
+            by_client[log.client].append(log)
+        with self.lock:
+            names = {log.id for log in known}
+            if afresh or not names <= self._known:
+                self.machine.refresh()
+            self._known = names
+            found: dict[str, Sighting] = {}
+            view, began = View(self.machine, self.source.roots, self.source.covers), self.machine.now()
+            for client in all_clients():
+                if client.programs and (client.name in by_client or own_probe(client)):
+                    try:
+                        signals = self.probe(client).look(view, by_client[client.name])
+                    except Unseen:
+                        continue
+                    except SourceDown:
+                        return None
+                    found |= {name: Sighting(client, signal) for name, signal in signals.items()}
+            return self._dated(found, began, afresh)
+
+    def _dated(self, found: dict[str, Sighting], now: float, afresh: bool) -> dict[str, Sighting]:
+        dated, earlier, self._before = {}, self._before, {}
+        for name, (client, signal) in found.items():
+            before = earlier.get(name)
+            if before and before.state == signal.state:
+                signal = replace(signal, at=signal.at or before.at, was=before.was)
+            elif before or signal.state == "gone":
+                signal = replace(signal, at=signal.at or now, was=before.state if before else None)
+            self._before[name] = signal
+            if signal.state == "gone" and signal.was and now - (signal.at or 0) < _GRACE_SECONDS and not afresh:
+                signal = Signal("look", "waiting" if signal.was == "waiting" else "open", signal.at)
+            dated[name] = Sighting(client, replace(signal, seen=now, expires=time.time() + LIFE_SECONDS))
+        return dated
+
+
+def _machine_of(source: TreeSource) -> Machine:
+    if not source.host:
+        from agenteye.engine.probing.local import LocalMachine
+
+        return LocalMachine(VARIABLES)
+    from agenteye.engine.probing.remote import RemoteMachine
+    from agenteye.engine.sources.ssh.source import SshSource
+
+    assert isinstance(source, SshSource)
+    return RemoteMachine(source.run, lambda: source.clock_skew, VARIABLES)

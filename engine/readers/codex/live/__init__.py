@@ -1,0 +1,1 @@
+"""Codex while it runs."""

@@ -1,0 +1,65 @@
+"""Gemini CLI is paired with its log by folder and start. Its pane's title tells its state."""
+
+import contextlib
+import posixpath
+import re
+from collections.abc import Sequence
+
+from agenteye.engine.model import Told
+from agenteye.engine.probing.machine import Unseen
+from agenteye.engine.probing.pairing import PairingProbe
+from agenteye.engine.probing.probe import Instance, Known, View
+from agenteye.engine.probing.signal import Signal
+from agenteye.engine.timestamps import parse_time
+
+# While it works, the words may be the subject of its thought.
+_MARKS: dict[str, Told] = {"◇": "waiting", "✦": "working", "⏲": "working", "✋": "blocked"}
+_SWITCH = re.compile(
+    rb'"sessionId":\s*"([\w-]+)",[^{}]{0,80}"message":\s*"/(clear|new|resume|chat)\b[^"]*",\s*"timestamp":\s*"([^"]+)"'
+)
+_SWITCH_SECONDS = 5
+
+
+class GeminiProbe(PairingProbe):
+    absence_proves = True
+
+    def is_headless(self, command: list[str]) -> bool:
+        return _has(command, "-p", "--prompt", "--acp", "--experimental-acp")
+
+    def may_serve(self, instance: Instance, in_its_folder: bool) -> bool:
+        resumes = in_its_folder and _has(instance.command, "-r", "--resume")
+        return resumes or _has(instance.command, "--acp", "--experimental-acp")
+
+    def signal_of(self, instance: Instance) -> Signal:
+        return Signal("look", _MARKS.get(instance.title[:1], "open"), seat=instance.seat)
+
+    def alike(self, instance: Instance, log: Known) -> bool:
+        state = _MARKS.get(instance.title[:1])
+        return state is None or (state == "waiting") == (log.state != "working")
+
+    def moved_on(self, view: View, log: Known, others: Sequence[Known]) -> Known:
+        """Only the project's list of what was typed shows that a process has left one conversation for another."""
+        typed = b""
+        with contextlib.suppress(Unseen):
+            typed = view.machine.files(posixpath.dirname(posixpath.dirname(log.path)), "logs.json").get(
+                "logs.json", b""
+            )
+        passed = {log.session}
+        for session, command, stamp in _SWITCH.findall(typed):
+            at = parse_time(stamp.decode(errors="replace"))
+            if at is None or session.decode() not in passed:
+                continue
+            if command in (b"clear", b"new"):
+                entered = [other for other in others if 0 <= other.began - at < _SWITCH_SECONDS]
+            else:
+                entered = [other for other in others if other.began < at < other.last_at > log.last_at]
+            log = min(entered, key=lambda other: other.began, default=log)
+            passed.add(log.session)
+        return log
+
+
+def _has(command: list[str], *flags: str) -> bool:
+    return any(word.partition("=")[0] in flags for word in command[1:])
+
+
+PROBE = GeminiProbe
