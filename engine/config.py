@@ -147,6 +147,10 @@ def cache_folder() -> str:
     return _own_folder("XDG_CACHE_HOME", "~/.cache")
 
 
+def data_folder() -> str:
+    return _own_folder("XDG_DATA_HOME", "~/.local/share")
+
+
 def config_path(given: str | None) -> str | None:
     """The file in force: the one asked for, else the default one if it exists."""
     default = os.path.join(config_folder(), "config.toml")

@@ -204,6 +204,8 @@ class TaskUpdate(Struct, array_like=True, gc=False):
     # The start of the user's latest prompt, and the end of the latest reply.
     last_prompt: str | None = None
     last_reply: str | None = None
+    # It comes from a copy, such as telemetry. The agent's own log, if there is one, gives its source and format.
+    secondhand: bool | None = None
 
     def saw(self, at: float | None) -> None:
         """The agent's own log has a record at this time. A task appears only once it has been seen."""
@@ -324,6 +326,8 @@ class Entry(Struct, array_like=True, omit_defaults=True, gc=False):
     tool: str = ""
     # `cost` is `client_cost`, because no table knows the model.
     client_priced: int = 0
+    # The table has no rates for its `variant`, so `cost` is by the ordinary ones.
+    rate_assumed: int = 0
 
 
 class Passage(Struct, array_like=True, gc=False):

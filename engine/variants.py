@@ -4,7 +4,9 @@ import re
 from functools import lru_cache
 
 # What logs write where the list price holds.
-_ORDINARY = frozenset({"", "standard", "default", "auto", "global", "not_available", "on_demand", "unspecified"})
+_ORDINARY = frozenset(
+    {"", "standard", "normal", "default", "auto", "global", "not_available", "on_demand", "unspecified"}
+)
 _WORD = re.compile(r"[a-z0-9_./-]{1,32}")
 
 

@@ -1,85 +1,167 @@
-"""Writes engine/ledger/prices.json from the installed genai-prices. Run it with the test environment."""
+"""Writes engine/ledger/prices.json from genai-prices, with its gaps filled from LiteLLM and price_supplement.toml.
+
+    pip download --no-deps litellm
+    python scripts/make_prices.py litellm-*.whl
+
+Run it with the test environment, which holds genai-prices.
+"""
 
 import datetime
 import json
 import re
+import sys
+import tomllib
+import zipfile
+from decimal import Decimal
 from importlib.metadata import version
 from pathlib import Path
 
-from genai_prices import data, types
+import msgspec
+from genai_prices import data
+from msgspec.structs import replace
 
-TABLE = Path(__file__).parent.parent / "engine" / "ledger" / "prices.json"
-# The makers' own list prices, then Bedrock, whose ids are its own. The first to claim a name keeps it.
-PROVIDERS = ("anthropic", "openai", "google", "x-ai", "deepseek", "mistral", "moonshotai", "cohere", "aws")
-KINDS = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
+from agenteye.engine.ledger.price_import import packed, read_providers
+from agenteye.engine.ledger.price_names import look_up
+from agenteye.engine.ledger.price_table import BUNDLED_PATH, Catalogue, Rates, Table
+
+# LiteLLM's providers whose models are taken, and our names for them.
+SELLERS = {
+    **{name: name for name in ("anthropic", "openai", "deepseek", "mistral", "zai", "minimax", "groq", "cerebras")},
+    "gemini": "google",
+    "vertex_ai-language-models": "google",
+    "xai": "x-ai",
+    "moonshot": "moonshotai",
+    "dashscope": "alibaba",
+    "bedrock_converse": "aws",
+}
+KINDS = {
+    "input_mtok": "input_cost_per_token",
+    "cache_read_mtok": "cache_read_input_token_cost",
+    "cache_write_mtok": "cache_creation_input_token_cost",
+    "cache_write_1h_mtok": "cache_creation_input_token_cost_above_1hr",
+    "output_mtok": "output_cost_per_token",
+}
+SERVICE_TIERS = {"priority": "_priority", "flex": "_flex", "batch": "_batches"}
 
 
-def literal_names(clause):
-    """genai-prices also matches by prefix and substring. Only the names that it spells out are taken."""
-    for inner in getattr(clause, "or_", ()):
-        yield from literal_names(inner)
-    for attribute in ("equals", "starts_with", "contains"):
-        if name := getattr(clause, attribute, None):
-            yield name.lower().rstrip("-@")
+def published(value=data.providers):
+    """The installed genai-prices in the form in which it is published."""
+    if isinstance(value, list | tuple):
+        return [published(item) for item in value]
+    if isinstance(value, Decimal):
+        return float(value)
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if not hasattr(value, "__dict__"):
+        return value
+    fields = ((name, item) for name, item in vars(value).items() if item is not None and name != "extractors")
+    return {name.rstrip("_"): published(item) for name, item in fields if not name.startswith("_")}
 
 
-def rate(price, prompt):
-    """Picodollars a token, for a prompt of this size."""
-    if isinstance(price, types.TieredPrices):
-        price = next((tier.price for tier in reversed(price.tiers) if prompt > tier.start), price.base)
-    return round(price * 10**6)
+def litellm_prices(row, suffix=""):
+    prices = {}
+    for ours, theirs in KINDS.items():
+        steps = {-1: row.get(theirs + suffix)}
+        for key, price in row.items():
+            if above := re.fullmatch(rf"{theirs}_above_(\d+)k_tokens{suffix}", key):
+                steps[int(above[1]) * 1000] = price
+        for band in () if suffix else row.get("tiered_pricing", ()):
+            steps[int(band["range"][0]) or -1] = band.get(theirs)
+        if (base := steps.pop(-1)) is not None:
+            tiers = [{"start": start, "price": price * 1e6} for start, price in steps.items() if price is not None]
+            prices[ours] = {"base": base * 1e6, "tiers": tiers}
+    return prices
 
 
-def period(prices, constraint):
-    listed = {kind: getattr(prices, f"{kind}_mtok") for kind in KINDS}
-    if listed["input"] is None:
+def litellm_model(name, row, origin):
+    prices = litellm_prices(row)
+    if not prices.get("input_mtok", {}).get("base"):  # it writes 0 for a price that it does not know
         return None
-    listed["output"] = listed["output"] or 0
-    for kind, fallback in (
-        ("cache_read", "input"),
-        ("cache_write", "input"),
-        ("cache_write_1h", "cache_write"),
-    ):
-        listed[kind] = listed[fallback] if listed[kind] is None else listed[kind]
-    starts = sorted({tier.start for price in listed.values() for tier in getattr(price, "tiers", ())})
-    tiers = [[start, *(rate(listed[kind], start + 1) for kind in KINDS)] for start in (-1, *starts)]
-    entry = {"tiers": tiers, "web_search": round((prices.web_searches_kcount or 0) * 10**9)}
-    if isinstance(constraint, types.StartDateConstraint):
-        entry["since"] = datetime.datetime.combine(constraint.start_date, datetime.time(), datetime.UTC).timestamp()
-    elif isinstance(constraint, types.TimeOfDateConstraint):
-        entry["hours"] = [time.hour * 3600 + time.minute * 60 for time in (constraint.start_time, constraint.end_time)]
-    elif constraint is not None:
-        return None
-    return entry
+    if search := row.get("search_context_cost_per_query", {}).get("search_context_size_medium"):
+        prices["web_searches_kcount"] = search * 1000
+    variants = [
+        {"when": {"service_tier": tier}, "prices": rates}
+        for tier, suffix in SERVICE_TIERS.items()
+        if (rates := litellm_prices(row, suffix))
+    ]
+    entry = {"id": name, "match": {}, "prices": prices, "price_variants": variants}
+    entry["context_window"] = int(row.get("max_input_tokens") or 0)
+    (model,) = read_providers([{"id": "any", "models": [entry]}], origin)["any"][1]
+    factors = row.get("provider_specific_entry", {})
+    regions = {region: row.get(f"regional_processing_uplift_multiplier_{region}") for region in ("us", "eu")}
+    regions["us"] = factors.get("us", regions["us"])
+    regions = {region: factor for region, factor in regions.items() if factor}
+    fast = {"speed=fast": [period.times(factors["fast"]) for period in model.periods]} if "fast" in factors else {}
+    return replace(model, regions=regions, variants=model.variants | fast)
 
 
-def models():
-    taken = set()
-    for provider in (next(each for each in data.providers if each.id == name) for name in PROVIDERS):
-        for model in provider.models:
-            conditions = (
-                model.prices if isinstance(model.prices, list) else [types.ConditionalPrice(prices=model.prices)]
-            )
-            periods = [period(condition.prices, condition.constraint) for condition in conditions]
-            spelt = {model.id.lower(), *literal_names(model.match)} - taken
-            if provider.id == "aws":  # its loose matches would claim the makers' own ids
-                spelt = {name for name in spelt if re.match(r"[a-z-]+\.[a-z]", name)}
-            names = sorted(name for name in spelt if provider.find_model(name) is model)
-            if names and all(periods):
-                taken.update(names)
-                yield {
-                    "names": names,
-                    "provider": provider.id,
-                    "window": model.context_window,
-                    "periods": periods,
-                }
+def fill_from_litellm(sellers, rows, origin):
+    oracles = {provider.id: provider for provider in data.providers}
+    for theirs, seller in SELLERS.items():
+        models = sellers.setdefault(seller, (None, []))[1]
+        for key, row in rows.items():
+            name = key.lower().removeprefix(f"{theirs}/")
+            if row.get("litellm_provider") != theirs or row.get("mode") not in ("chat", "responses") or "/" in name:
+                continue
+            if (model := litellm_model(name, row, origin)) is None:
+                continue
+            catalogue = Catalogue(models)
+            known = look_up(catalogue, name) or catalogue.matching(name)
+            if known is None and seller in oracles and (loose := oracles[seller].find_model(name)):
+                # genai-prices matches it by a prefix, and LiteLLM bears that out.
+                alike = catalogue.named(loose.id.lower())
+                if alike and alike.periods[-1].begins_like(model.periods[-1]):
+                    known = models[models.index(alike)] = replace(alike, names=[*alike.names, name])
+            if known is None:
+                models.append(model)
+                continue
+            rounded = known.window and model.window and known.window < model.window < 1.05 * known.window
+            models[models.index(known)] = (replace(known, window=None) if rounded else known).filled(model)
 
 
-def main():
-    rows = ",\n".join(json.dumps(model, separators=(",", ":")) for model in models())
-    source = f"genai-prices {version('genai-prices')} (MIT)"
-    TABLE.write_text(f'{{"date":"{datetime.date.today()}","source":"{source}","models":[\n{rows}\n]}}\n')
+def supplemented(model, entry):
+    periods = model.periods
+    if long := entry.get("long_context"):
+        base = periods[-1].tiers[0]
+        prompt, output = base.times(long["input"]), base.times(long["output"]).output
+        rates = Rates(long["above"], prompt.input, prompt.cache_read, prompt.cache_write, prompt.cache_write_1h, output)
+        periods = [replace(periods[-1], tiers=[base, rates])]
+    factors = entry.get("variants", {})
+    variants = {key: [replace(periods[-1], since=0).times(factor)] for key, factor in factors.items()}
+    windows = {key: entry.get(key) for key in ("window", "larger_window")}
+    extra = replace(model, periods=periods, variants=variants, **windows)
+    return model.filled(replace(extra, origins=[entry["source"]]))
+
+
+def fill_from_supplement(sellers):
+    for entry in tomllib.loads(Path(__file__).with_name("price_supplement.toml").read_text())["models"]:
+        before = [list(sellers[seller][1]) for seller in entry["sellers"]]
+        for seller in entry["sellers"]:
+            models = sellers[seller][1]
+            for name in (entry["id"], f"global.anthropic.{entry['id']}")[: 1 + (seller == "aws")]:
+                if known := look_up(Catalogue(models), name):
+                    models[models.index(known)] = supplemented(known, entry)
+                elif "like" in entry:
+                    dotted = re.sub(r"-(\d)$", r".\1", name)
+                    like = Catalogue(models).named(entry["like"])
+                    naming = {"id": name, "names": [dotted], "stems": [], "patterns": []}
+                    models.append(replace(like, **naming, origins=[entry["source"]]))
+        if before == [sellers[seller][1] for seller in entry["sellers"]]:
+            print(f"the supplement's {entry['id']} adds nothing")
+
+
+def main(wheel):
+    first, second = f"genai-prices {version('genai-prices')}", f"LiteLLM {Path(wheel).name.split('-')[1]}"
+    sellers = read_providers(published(), first)
+    with zipfile.ZipFile(wheel) as archive:
+        fill_from_litellm(
+            sellers, json.loads(archive.read("litellm/model_prices_and_context_window_backup.json")), second
+        )
+    fill_from_supplement(sellers)
+    packs = {name: packed(*seller) for name, seller in sellers.items()}
+    table = Table(datetime.date.today().isoformat(), f"{first} and {second} (MIT)", packs)
+    Path(BUNDLED_PATH).write_bytes(msgspec.json.encode(table) + b"\n")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:] or sys.exit(__doc__))

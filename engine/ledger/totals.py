@@ -22,7 +22,7 @@ class Totals(Struct, array_like=True, gc=False):
     tool_calls: int = 0
     tool_errors: int = 0
     subagents: int = 0
-    # Entries that are charged at their client's own figure, and those whose figures their client rounded.
+    # Entries that are charged at their client's own figure, and those with rounded figures or an assumed rate.
     client_priced: int = 0
     estimated: int = 0
 
@@ -35,7 +35,7 @@ class Totals(Struct, array_like=True, gc=False):
             self.cache_write += sign * entry.cache_write
             self.cache_write_1h += sign * entry.cache_write_1h
             self.output += sign * entry.output
-            self.estimated += sign * entry.estimated
+            self.estimated += sign * (entry.estimated | entry.rate_assumed)
             if entry.cost >= 0:
                 self.priced += sign
                 self.client_priced += sign * entry.client_priced

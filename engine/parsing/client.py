@@ -75,5 +75,6 @@ class Client(Struct, frozen=True, kw_only=True, eq=False):
     traced: bool = False
     # The formats in which a model call is a span from its start, so that an agent with none open is not thinking.
     opens_model_calls: tuple[str, ...] = ()
-    # It may hold a model with a larger window to this one, and does not log which it chose.
+    # It holds the models that match to this window unless asked for their larger one, and does not log which it chose.
     smaller_window: int | None = None
+    held_models: str | None = None
