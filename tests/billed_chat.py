@@ -21,11 +21,13 @@ def numbered(lines, first=1):
 
 
 class BilledChat:
-    def __init__(self, folder, name="chat", fixed=18_000, model="claude-opus-4-6", base=T0, project="/srv/shop"):
+    def __init__(
+        self, folder, name="chat", fixed=18_000, model="claude-opus-4-6", base=T0, project="/srv/shop", hour=False
+    ):
         self.path, self.size, self._fixed = folder / f"{name}.jsonl", fixed, fixed
         self._model, self._project, self._where = model, project, {"session": name, "base": base}
         self._clock = self._cached = self._cached_at = 0
-        self._rows = []
+        self._rows, self._hour = [], hour
 
     def wait(self, seconds):
         self._clock += seconds
@@ -44,8 +46,10 @@ class BilledChat:
         return self
 
     def _reply(self, tools, output):
-        read = self._cached if self._clock - self._cached_at <= 300 else 0
+        read = self._cached if self._clock - self._cached_at <= (3600 if self._hour else 300) else 0
         usage = {"cache_read_input_tokens": read, "cache_creation_input_tokens": self.size - read}
+        if self._hour:
+            usage["cache_creation"] = {"ephemeral_1h_input_tokens": self.size - read}
         self._cached, self._cached_at = self.size, self._clock
         self.size += output
         at = self.wait(2 + output // 100)._clock

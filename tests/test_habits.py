@@ -171,6 +171,12 @@ def failing_tests(chat):
         chat.call("Bash", {"command": "pytest"}, "1 failed", failed=True)
 
 
+def waits_for_different_agents(chat):
+    chat.ask().work(10, lines=200)
+    for number in range(8):
+        chat.call("TaskOutput", {"task_id": f"b{number}", "block": True, "timeout": 1000 * number}, "Done.")
+
+
 def declined_edits(chat):
     chat.ask().work(10, lines=200)
     for number in range(8):
@@ -185,7 +191,7 @@ def a_skill(chat):
     "story",
     [
         *(little_follows, pasted_first_prompt, resumed, read_again_after_compacting, read_in_parts, slow_polls),
-        *(sleeps_before_work, failing_tests, declined_edits, a_skill),
+        *(sleeps_before_work, failing_tests, waits_for_different_agents, declined_edits, a_skill),
     ],
 )
 def test_sound_work_gets_no_advice(tmp_path, story):
@@ -267,7 +273,7 @@ def test_without_a_price_the_saving_is_in_tokens(tmp_path):
 
 def test_a_programs_fix_is_in_plain_words(tmp_path):
     calls = [model(f"m{at}", 2 * at, 2 * at + 1, 60_000) for at in range(8)]
-    waits = [tool(f"t{at}", 2 * at + 1, 2 * at + 2, name="poll_job") for at in range(8)]
+    waits = [tool(f"t{at}", 2 * at + 1, 2 * at + 2, name="poll_job", input={"job": 7}) for at in range(8)]
     scan = scan_of(tmp_path, root(16), *calls, *waits)
     assert finding(scan, "polling")["fix"].startswith("Add to the system prompt")
     assert finding(scan, "fixed_prompt")["fix"].startswith("Shorten the system prompt")

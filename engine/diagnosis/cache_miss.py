@@ -1,22 +1,22 @@
 """Cache miss: a prompt's prefix that was cached had to be paid for again."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from agenteye.engine import units
 from agenteye.engine.diagnosis import fixes
+from agenteye.engine.diagnosis.cache_life import LONG_LIFE_SECONDS, SHORT_LIFE_SECONDS, life_of
 from agenteye.engine.diagnosis.case import SLACK_SECONDS, Case, prompt_of
 from agenteye.engine.diagnosis.claims import Claim
 from agenteye.engine.diagnosis.finding import INFERRED, MEASURED, Finding, Saving, absent, confidence, listed, total
-from agenteye.engine.model import PICO, Usage
+from agenteye.engine.model import PICO
 from agenteye.engine.profile.tree import Node
 
 # Caches work in blocks and at break points, so a little is often sent again.
 FEWEST_TOKENS, LOST_SHARE = 1024, 0.25
 # The misses of one cause must add up to this many dollars, or this share of the run's.
 WORTH_USD, WORTH_SHARE = 0.05, 0.005
-SHORT_LIFE_SECONDS, LONG_LIFE_SECONDS = 300, 3600
 # A call that took longer than this, and a second for every so many tokens of its reply, spent the rest on retries.
 _SLOW_START_SECONDS, _SLOW_TOKENS_A_SECOND = 180, 10
 _SHOWN_CAUSES = ("idle", "model_switch")
@@ -50,15 +50,7 @@ class _Miss(NamedTuple):
     idle_seconds: float
     extra_usd: float | None
     claim: Claim
-
-
-def life_of(usages: Iterable[Usage]) -> int | None:
-    """For how many seconds the cache of these calls lasts, by the latest that shows it. None if there is none."""
-    life = None
-    for usage in usages:
-        if usage.cache_write or (usage.cache_read and life is None):
-            life = LONG_LIFE_SECONDS if usage.cache_write_1h else SHORT_LIFE_SECONDS
-    return life
+    life: int
 
 
 def find(case: Case) -> list[Finding]:
@@ -78,8 +70,10 @@ def find(case: Case) -> list[Finding]:
 def _misses(case: Case, calls: list[Node]) -> Iterator[_Miss]:
     before: Node | None = None
     life = SHORT_LIFE_SECONDS
+    tool: Node | None = None  # the latest since then
     for call in calls:
         usage = call.span.usage
+        tool = call if call.span.kind == "tool" else tool
         if call.span.compaction:
             before = None
         if usage is None or not prompt_of(call) or call.span.context:
@@ -88,16 +82,16 @@ def _misses(case: Case, calls: list[Node]) -> Iterator[_Miss]:
             if call.span.model != before.span.model and 2 * usage.prompt < prompt_of(before):
                 continue  # a side call, such as for a title
             in_turn = not case.timed or call.start >= before.end - SLACK_SECONDS
-            if in_turn and (miss := _miss(case, before, call, usage, life)):
+            if in_turn and (miss := _miss(case, before, tool, call, life)):
                 yield miss
         if usage.cache_write:
             life = life_of([usage]) or life
-        before = call
+        before, tool = call, None
 
 
-def _miss(case: Case, before: Node, call: Node, usage: Usage, life: int) -> _Miss | None:
-    earlier, span = before.span, call.span
-    assert earlier.usage
+def _miss(case: Case, before: Node, tool: Node | None, call: Node, life: int) -> _Miss | None:
+    earlier, span, usage = before.span, call.span, call.span.usage
+    assert earlier.usage and usage
     cached = min(earlier.usage.cache_read + earlier.usage.cache_write, usage.prompt)
     lost = cached - usage.cache_read
     if lost < max(FEWEST_TOKENS, LOST_SHARE * cached):
@@ -117,7 +111,7 @@ def _miss(case: Case, before: Node, call: Node, usage: Usage, life: int) -> _Mis
         cause, detail = "idle", f"after {units.age(idle)} of waiting for the provider"
     else:
         cause = "prefix_changed" if idle > 0 else "unknown"
-        detail = f"{lost:,} of {cached:,} tokens{_what_came_before(case, before, call)}"
+        detail = f"{lost:,} of {cached:,} tokens{_what_came_before(case, before, tool, call)}"
     # A shorter prompt is another conversation, or one that was cut. Clients do drop old reasoning between turns.
     if usage.prompt < earlier.usage.prompt * (0.8 if cause in _SHOWN_CAUSES else 1):
         return None
@@ -126,22 +120,21 @@ def _miss(case: Case, before: Node, call: Node, usage: Usage, life: int) -> _Mis
     if extra is not None and extra <= 0:
         return None
     claim = Claim(call, usage.cache_read, cached, extra / paid if extra and paid else 0)
-    return _Miss(call, cause, detail, lost, cached, idle, extra, claim)
+    return _Miss(call, cause, detail, lost, cached, idle, extra, claim, life)
 
 
-def _what_came_before(case: Case, before: Node, call: Node) -> str:
+def _what_came_before(case: Case, before: Node, tool: Node | None, call: Node) -> str:
     """What a client is likely to have rebuilt its prompt for."""
     turn = case.parents[call]
     if case.client.traced or turn.span.kind != "turn":
         return ""
     earlier = case.parents[before]
-    tools = [node for node in earlier.children if node.span.kind == "tool" and before.start <= node.start <= call.start]
-    if earlier.span.status == "cancelled" or any(tool.span.status in ("denied", "cancelled") for tool in tools):
+    if earlier.span.status == "cancelled" or (tool and tool.span.status in ("denied", "cancelled")):
         return " after an interruption"
     if turn is not earlier:
         own = case.terms.own_prompts and re.match(case.terms.own_prompts, turn.span.summary or "")
         return " after a task's notification" if own else " at a new prompt"
-    return f" after {tools[-1].name}" if tools else ""
+    return f" after {tool.name}" if tool else ""
 
 
 def _fix(case: Case, cause: str, misses: list[_Miss], figures: bool = True) -> str:
@@ -152,7 +145,10 @@ def _fix(case: Case, cause: str, misses: list[_Miss], figures: bool = True) -> s
         return f"Keep one model for a conversation. To change it, first {fixes.start_anew(client)}, or compact."
     if cause != "idle":
         return f"None that is sure: {client.title} builds the prompt. Adding tools or changing modes midway does this."
-    fix = f"{fixes.compact(client)} before a break, and after one {fixes.start_anew(client)} if the work is unrelated."
+    fix = (
+        f"{fixes.compact(client)} before a break of more than {min(miss.life for miss in misses) // 60} minutes, or"
+        f" come back sooner. After a break, {fixes.start_anew(client)} if the work is unrelated."
+    )
     if case.terms.long_cache and (gain := _gain_of_a_long_life(case, misses)) >= WORTH_USD:
         net = f" ({units.dollars(gain)} less here, after its dearer writes)" if figures else ""
         return f"{fix} Or keep the cache for an hour{net}: {case.terms.long_cache}."

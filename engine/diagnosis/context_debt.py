@@ -40,6 +40,7 @@ def find(case: Case) -> list[Finding]:
         large = (index for index, node in enumerate(calls) if _could_be_large(node))
         followed = nlargest(MAX_FOLLOWED, large, key=lambda index: result_size(calls[index]))
         loads = [load for index in followed if (load := follow(calls, index, case.timed)) and _is_heavy(load)]
+        loads = nlargest(2 * MAX_READ, loads, key=_carried)
         loads = nlargest(MAX_READ, loads, key=lambda load: (case.worth(load.claims()) or 0, _carried(load)))
         findings += [_judge(case, calls, *judged) for judged in _with_shares(case, calls, loads)]
     if reported := [finding for finding in findings if finding.verdict != "not_detected"]:

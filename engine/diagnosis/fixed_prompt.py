@@ -18,7 +18,7 @@ _COPIED_SECONDS = 300
 
 def find(case: Case, stretches: list[Stretch]) -> list[Finding]:
     own = [stretch for stretch in stretches if stretch[0].call.span.task == case.run.task.id]
-    first = fixed_tokens(case, own[0]) if own else None
+    first = fixed_tokens(case, own[0]) if own and not case.run.task.parent_id else None
     if first is None:
         return [absent("fixed_prompt", "The log does not show a conversation's first prompt.")]
     lean = case.terms.lean_prompt

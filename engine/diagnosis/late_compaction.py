@@ -80,8 +80,10 @@ def _best(case: Case, stretch: Stretch, kept: int) -> _Chance | None:
 
 
 def _prompt_before(case: Case, stretch: Stretch, at: int) -> Node | None:
-    turn = case.parents[stretch[at].call]
-    if turn.span.kind != "turn" or turn is case.parents[stretch[at - 1].call] or turn.span.task != case.run.task.id:
+    turn, task = case.parents[stretch[at].call], case.run.task
+    if turn.span.kind != "turn" or turn is case.parents[stretch[at - 1].call]:
+        return None
+    if turn.span.task != task.id or task.parent_id:  # a sub-agent's prompts are not the user's
         return None
     return None if case.terms.own_prompts and re.match(case.terms.own_prompts, turn.span.summary or "") else turn
 

@@ -7,7 +7,7 @@ from math import ceil
 
 from agenteye.engine import units
 from agenteye.engine.diagnosis import fixes
-from agenteye.engine.diagnosis.cache_miss import life_of
+from agenteye.engine.diagnosis.cache_life import life_of
 from agenteye.engine.diagnosis.case import Case
 from agenteye.engine.diagnosis.claims import Claim
 from agenteye.engine.diagnosis.effects import name_parts
@@ -21,6 +21,8 @@ _SENDS_INPUT = re.compile(r"\b(?:chars|input|text|data)=(?!\s|$)")
 _SLEEPS = re.compile(r"(?i)(?:cd \S+ ?(?:&&|;) ?)?(?:start-)?sleep (?:-\w+ )?[\d.]+[smh]?\s*(?:$|[;&|]|\\n)")
 # After a sleep, these do work of their own.
 _WORKS = re.compile(r"\b(?:test|build|install|make|pytest|commit|push|kill|pkill|rm|mv|cp)\b(?![./-])")
+# Arguments that say how long to wait or how much to show, not what for.
+_SETTINGS = re.compile(r"""["']?\w*(?:time|token|block|seconds)\w*["']?[=:] ?\w+""")
 # A result this long is what was waited for.
 _NEWS_TOKENS = 1500
 
@@ -105,11 +107,22 @@ def is_wait(case: Case, tool: Node) -> bool:
     return bool(case.terms.waits and re.match(case.terms.waits, f"{tool.name} {summary}"))
 
 
+def _awaited(tool: Node) -> str:
+    summary = tool.span.summary or ""
+    return "time" if _SLEEPS.match(summary) else f"{tool.name} {_SETTINGS.sub('', summary)}"
+
+
 def _spared(row: list[Round]) -> list[Round]:
-    """All but the last, those that brought news, and as many as keep the cache alive."""
+    """All but the last wait for each thing, those that brought news, and as many as keep the cache alive."""
     if len(row) < 2:
         return []
-    idle = [this for this, after in pairwise(row) if after.size - this.size < _NEWS_TOKENS]
+    last_for = {_awaited(tool): this.call for this in row for tool in this.tools}
+    idle = [
+        this
+        for this, after in pairwise(row)
+        if after.size - this.size < _NEWS_TOKENS
+        and any(last_for[_awaited(tool)] is not this.call for tool in this.tools)
+    ]
     seconds = max((tool.end for tool in row[-1].tools), default=row[-1].call.end) - row[0].call.start
     life = life_of(usage for this in row if (usage := this.call.span.usage))
     needed = ceil(seconds / life) if life else 1
