@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from agenteye.engine.ledger.prices import Prices, Rates
-from agenteye.engine.model import PICO
 from agenteye.engine.profile.tree import Node, own_cost
 
 
@@ -45,9 +44,11 @@ class Tariffs:
         span, usage = call.span, call.span.usage
         if usage is None:
             return None
-        if (rates := self.rates(call)) is None:
-            cost = own_cost(span, self._prices)
-            return None if cost is None else [(usage.total, cost / max(usage.total, 1))]
+        cost, rates = own_cost(span, self._prices), self.rates(call)
+        if cost is None:
+            return None
+        if rates is None:
+            return [(usage.total, cost / max(usage.total, 1))]
         parts = (
             (usage.cache_read, rates.cache_read),
             (usage.cache_write_1h, rates.cache_write_1h),
@@ -55,10 +56,9 @@ class Tariffs:
             (usage.input, rates.input),
             (usage.output, rates.output),
         )
-        scale = 1 / PICO
-        if span.cost_usd is not None:  # the log's own figure wins, and the table only says how it divides
-            listed = self._prices.cost(span.model or "", span.at or 0, usage, variant=span.variant)
-            scale = span.cost_usd / listed if listed else 0.0
+        # Where the log's own figure is what was charged, the table only says how it divides.
+        listed = self._prices.cost(span.model or "", span.at or 0, usage, variant=span.variant)
+        scale = cost / listed if listed else 0.0
         return [(tokens, rate * scale) for tokens, rate in parts if tokens]
 
 

@@ -27,7 +27,7 @@ def _work(case: Case) -> str:
         f"{name} made {listed(made)}{f' ({names})' if tools else ''}"
         + (f" in {amount(root.seconds, 'time')}" if case.timed else "")
         + (f" over {turns:,} turns" if turns > 1 else "")
-        + (f", with {units.plural(kinds['agent'], 'sub-agent')}" if kinds["agent"] else "")
+        + (f", with {units.plural(case.run.subagents, 'sub-agent')}" if case.run.subagents else "")
         + (f"; {root.errors:,} failed." if root.errors else ".")
     )
 

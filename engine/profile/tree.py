@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agenteye.engine.ledger.prices import Prices
-from agenteye.engine.model import PICO, Span, scoped
+from agenteye.engine.model import Span, scoped
 from agenteye.engine.pipeline import Engine
 from agenteye.engine.state.spans import decode_span
 from agenteye.engine.state.tasks import Task
@@ -84,6 +84,8 @@ class Run(Struct):
     partial: bool
     # Its process is known to have ended.
     died: bool = False
+    # As the ledger counts them.
+    subagents: int = 0
 
 
 class Material(NamedTuple):
@@ -137,7 +139,8 @@ def build_run(material: Material) -> Run:
     for node in reversed(order):
         _measure(node, tasks.get(node.span.task), material)
     _skip_waiting(root, order)
-    return Run(material.tasks[0], root, over=not material.live, partial=material.partial, died=material.died)
+    subagents = sum(task.totals.subagents for task in material.tasks)
+    return Run(material.tasks[0], root, not material.live, material.partial, material.died, subagents)
 
 
 def merged(intervals: Iterable[Interval]) -> list[Interval]:
@@ -243,7 +246,12 @@ def _measure(node: Node, task: Task | None, material: Material) -> None:
     node.start = start if start is not None else (task and task.first_at) or 0.0
     node.end = max(end or 0.0, node.start)
     node.errors += span.failed and span.kind in ("tool", "model")
-    if span.usage or span.cost_usd is not None or (span.kind == "model" and span.end is not None):
+    if (
+        span.usage
+        or span.cost_usd is not None
+        or span.client_cost_usd
+        or (span.kind == "model" and span.end is not None)
+    ):
         cost = own_cost(span, material.prices)
         node.calls += 1
         node.tokens += span.usage.total if span.usage else 0
@@ -264,10 +272,7 @@ def _start(node: Node) -> float:
 
 def own_cost(span: Span, prices: Prices) -> float | None:
     """As the ledger charges it."""
-    if span.cost_usd is not None or span.usage is None:
-        return span.cost_usd
-    cost = prices.cost(span.model or "", span.at or 0.0, span.usage, bool(span.summed))
-    return None if cost is None else cost / PICO
+    return prices.charge_span(span)[0]
 
 
 def _is_wait(span: Span) -> bool:
