@@ -51,7 +51,7 @@ def find(case: Case) -> list[Finding]:
 
 def _pooled(case: Case, findings: list[Finding]) -> list[Finding]:
     """In a long conversation, each of many debts is a small share. Those become one finding, under the dearest."""
-    small = [finding for finding in findings if finding.verdict == "detected" and not is_worthwhile(case, finding)]
+    small = [each for each in findings if each.verdict == "detected" and not is_worthwhile(case, each.saving)]
     if len(small) < 2:
         return findings
     first, *rest = sorted(small, key=lambda finding: -(finding.evidence["carry_cost_usd"] or 0))

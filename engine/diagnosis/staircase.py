@@ -22,6 +22,7 @@ from agenteye.engine.diagnosis.finding import (
     listed,
     total,
 )
+from agenteye.engine.diagnosis.worth import is_worthwhile
 from agenteye.engine.profile.tree import Node
 from agenteye.engine.profile.widths import amount, milliseconds
 
@@ -45,14 +46,16 @@ class _Step(NamedTuple):
 def find(case: Case) -> tuple[list[Finding], list[Opportunity]]:
     parents = (node for node in case.nodes if len(node.children) > 1)
     rows = _latest(case, [row for parent in parents for row in _rows(parent, case.is_chat(parent)) if len(row) > 1])
+    if not case.client.traced:  # comparing calls is the slow part, and no part of a row saves more than all of it
+        rows = [row for row in rows if is_worthwhile(case, _saving(case, row))]
     calls = _calls(case, [step for row in rows for step in row])
     findings: list[Finding] = []
     pairs: list[Opportunity] = []
     broken: list[tuple[list[_Step], str]] = []
     for row in rows:
         stairs, loose, reason = _split(row, islice(calls, len(row)))
-        findings += [_finding(case, steps) for steps in stairs if _is_worthwhile(case, steps)]
-        pairs += _opportunities(case, [steps for steps in loose if _is_worthwhile(case, steps)])
+        findings += [_finding(case, steps) for steps in stairs if _saves_anything(case, steps)]
+        pairs += _opportunities(case, [steps for steps in loose if _saves_anything(case, steps)])
         if reason and not stairs and len(row) >= FEWEST_CALLS:
             broken.append((row, reason))
     best = nlargest(MAX_OPPORTUNITIES, pairs, key=lambda pair: pair.saving.of(case.width) or 0)
@@ -192,7 +195,7 @@ def _saving(case: Case, steps: list[_Step]) -> Saving:
     )
 
 
-def _is_worthwhile(case: Case, steps: list[_Step]) -> bool:
+def _saves_anything(case: Case, steps: list[_Step]) -> bool:
     least = min(_WORTH_SECONDS, _WORTH_SHARE * case.run.root.seconds)
     return bool(_trips(steps)) or (case.timed and (_saving(case, steps).seconds or 0) >= least)
 
@@ -257,7 +260,7 @@ def _finding(case: Case, steps: list[_Step]) -> Finding:
 
 def _not_found(case: Case, broken: list[tuple[list[_Step], str]]) -> Finding:
     if not broken:
-        return absent("staircase", f"No {FEWEST_CALLS} tool calls in sequence would gain from running together.")
+        return absent("staircase", f"No {FEWEST_CALLS} tool calls in sequence would gain enough from running together.")
     row, reason = max(broken, key=lambda item: sum(step.tool.seconds for step in item[0]))
     tools = [step.tool for step in row]
     finding = absent("staircase", f"{len(row)} tool calls ran one after another, but {reason}.", READ, tools)

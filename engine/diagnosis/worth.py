@@ -24,12 +24,12 @@ def sifted(case: Case, findings: list[Finding]) -> list[Finding]:
     """One pattern's findings without the pennies."""
     if findings[0].verdict == "not_detected":
         return findings
-    kept = [finding for finding in findings if is_worthwhile(case, finding)]
+    kept = [finding for finding in findings if is_worthwhile(case, _at_stake(finding))]
     return kept or [_dismissed(case, max(findings, key=lambda finding: _at_stake(finding).usd or 0))]
 
 
-def is_worthwhile(case: Case, finding: Finding) -> bool:
-    saving, root = _at_stake(finding), case.run.root
+def is_worthwhile(case: Case, saving: Saving) -> bool:
+    root = case.run.root
     if (saving.seconds or 0) >= max(REAL_SECONDS, REAL_TIME_SHARE * root.seconds):
         return True
     if saving.usd is None:
