@@ -206,6 +206,16 @@ class TaskUpdate(Struct, array_like=True, gc=False):
     last_reply: str | None = None
     # It comes from a copy, such as telemetry. The agent's own log, if there is one, gives its source and format.
     secondhand: bool | None = None
+    # With "failed": the plan's limit stopped it until then, or with its `state_at` for a time untold. Else 0.
+    limited_until: float | None = None
+    # The sub-agents that it still awaits, though its turn has ended.
+    background: int | None = None
+    # It begins with another conversation's history.
+    forked: bool | None = None
+    # Equal for folders that have one remote: see `repository_key`.
+    repository: int | None = None
+    # The task, with no log of its own, whose `project` it takes if there is one.
+    project_from: str | None = None
 
     def saw(self, at: float | None) -> None:
         """The agent's own log has a record at this time. A task appears only once it has been seen."""
@@ -254,6 +264,14 @@ class Dispatch(Struct, array_like=True, gc=False):
     paths: tuple[str, ...] | None = None
 
 
+class Share(Struct, array_like=True, frozen=True, gc=False):
+    """One model's part of a bill."""
+
+    model: str
+    usage: Usage
+    cost_usd: float
+
+
 class Bill(Struct, array_like=True, gc=False):
     """A client's own running total in dollars. Sessions of one `lineage` inherit each other's totals."""
 
@@ -261,6 +279,7 @@ class Bill(Struct, array_like=True, gc=False):
     lineage: str
     at: float
     cost_usd: float
+    shares: tuple[Share, ...] = ()
 
 
 class RunningTotal(Struct, array_like=True, gc=False):
@@ -271,6 +290,7 @@ class RunningTotal(Struct, array_like=True, gc=False):
     at: float | None
     usage: Usage
     stand_in: str
+    variant: str | None = None
 
 
 class Quota(Struct, array_like=True, frozen=True, gc=False):
@@ -388,9 +408,10 @@ def entry_of(span: Span) -> Entry | None:
     entry = Entry(key_of(span.id), key_of(span.task), at or 0.0, model=span.model or "", branch=span.branch or "")
     if billed or kind == "model":
         entry.calls, entry.variant, entry.estimated = count, span.variant or "", 1 if span.estimated else 0
-        entry.tool = "\n".join(span.asked or ())
         if span.client_cost_usd is not None:
             entry.client_cost = float(round(span.client_cost_usd * PICO))
+    if span.asked:
+        entry.tool = "\n".join(span.asked)
     if kind == "tool":
         entry.tools, entry.tool = count, span.name or ""
     if billed or end is not None or span.status:

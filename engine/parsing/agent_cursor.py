@@ -5,6 +5,7 @@ from typing import Any
 from agenteye.engine.model import Kind, Span, State, Status, TaskUpdate
 from agenteye.engine.parsing.collector import Collector
 from agenteye.engine.parsing.previews import text_of
+from agenteye.engine.parsing.prompts import name_from
 
 # A shorter id may be a counter, which repeats between sessions.
 GLOBAL_ID_CHARS = 16
@@ -58,7 +59,7 @@ class AgentCursor:
         self._out.input(self.open(identity, "turn", name, at), prompt)
         self.turn = identity
         if prompt and not self._named:
-            self._named, self.task.name = True, self.task.name or text_of(prompt).strip().partition("\n")[0]
+            self._named, self.task.name = True, self.task.name or name_from(text_of(prompt))
         self.become("working")
 
     def become(self, state: State, detail: str | None = None, guess: bool = False) -> None:

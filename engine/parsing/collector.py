@@ -60,6 +60,15 @@ def _sampled(outcome: _Outcome) -> tuple[str, int]:
     return outcome
 
 
+def _prose(value: Any) -> str:
+    """Empty for a structure."""
+    try:
+        value = previews.decoded(value)
+    except (ValueError, RecursionError):
+        return ""
+    return previews.text_of(value).strip() if isinstance(value, str) or previews.is_text_parts(value) else ""
+
+
 def _ids_in(spans: Iterable[Span]) -> list[str]:
     """All that `Collector._clean_ids` cleans."""
     return list(filter(None, set(chain.from_iterable(map(_IDS, spans)))))
@@ -71,6 +80,8 @@ class Collector:
     def __init__(self, depth: Depth, redactor: Redactor) -> None:
         # False when only counts are wanted. A reader may then skip whatever changes no total.
         self.detailed = depth != "ledger"
+        # Whether thoughts and edits are wanted. A reader may otherwise skip them.
+        self.wants_text = False
         self.place: Place = (0, 0, 0)
         # When the file was last written: the best time for a record that has none.
         self.file_time = 0.0
@@ -85,6 +96,8 @@ class Collector:
         self._spans: dict[str, Span] = {}
         self._tasks: dict[str, TaskUpdate] = {}
         self._notes: dict[int, Note] = {}
+        self._replies: dict[str, Any] = {}  # each task's latest; only that one is ever decoded
+        self._streamed = ("", "")  # the span of the latest `piece`, and how its text ends
         self._quotas: dict[tuple[str, str, int | None], Quota] = {}
         self._names: Recent[str, str] = Recent(128)
         self._open_calls: Recent[str, int] = Recent(256)
@@ -122,6 +135,9 @@ class Collector:
             name = span.name or ""
             span.call_key = self._open_calls.put(span.id, previews.call_key(name, value))
             span.writes = previews.written_files(name, value) or span.writes
+        elif span.kind == "turn" and (prompt := _prose(value)):
+            task = self.task(span.task)
+            task.last_prompt, task.last_reply, self._replies[span.task] = prompt, "", None
         if self._keep_text:
             span.input = self._redactor.value(value)
 
@@ -131,6 +147,8 @@ class Collector:
             return
         place, value = value if isinstance(value, Held) else (self.place, value)
         self._locate(span, place)
+        if span.kind == "model" and value and not (span.aside or span.compaction or span.failed):
+            self._replies[span.task] = value
         call = self._open_calls.pop(span.id, None)
         # Most results are never compared or shown, and a model's reply never is: those are left undecoded.
         if type(value) is Raw and not (span.failed or self._keep_text):
@@ -152,10 +170,20 @@ class Collector:
     def piece(self, span: Span, value: Any) -> None:
         """The next few characters of a reply that is logged as it streams."""
         self.output(span, value)
+        if self.detailed:
+            said = self._streamed[1] if self._streamed[0] == span.id else ""
+            self._streamed = (span.id, (said + previews.text_of(previews.decoded(value)))[-10 * EXCERPT_CHARS :])
+            self._replies[span.task] = self._streamed[1]
 
     def thought(self, span: Span, value: Any) -> None:
         """A model's reasoning, which is no part of its reply."""
+        reply = self._replies.get(span.task)
         self.output(span, value)
+        self._replies[span.task] = reply
+
+    def replied(self, task: str, text: str) -> None:
+        """The task's latest words, where they are no `output` of a span that is known to be a model call."""
+        self._replies[task] = text
 
     def edit(self, span: Span, path: str, before: str | None, after: str | None) -> None:
         """A tool call replaces this text of a file with that. None is a file that is not there, or is not known."""
@@ -270,7 +298,7 @@ class Collector:
             if self.detailed and (span.paths or span.writes):
                 span.paths, span.writes = self._paths(span.paths), self._paths(span.writes)
             if span.asked:
-                span.asked = tuple(map(self.safe_id, span.asked[:MAX_PATHS]))
+                span.asked = tuple(map(self.safe_name, span.asked[:MAX_PATHS]))
             if entry := entry_of(span):
                 if not entry.at and span.kind:
                     entry.at = self.file_time
@@ -278,6 +306,10 @@ class Collector:
         if self.detailed:
             batch.spans = list(self._spans.values())
             batch.notes = [self._clean_note(note) for note in self._notes.values()]
+        for task, reply in self._replies.items():
+            if words := _prose(reply):
+                self.task(task).last_reply = words
+        self._replies.clear()
         batch.tasks = [self._clean_task(task) for task in self._tasks.values()]
         self._spans, self._tasks, self._notes = {}, {}, {}
         self._clean_facts(batch)
@@ -294,6 +326,10 @@ class Collector:
     def safe_id(self, text: str) -> str:
         """A name or id that recurs, cleaned."""
         return self._names.get(text) or self._names.put(text, self._rare_id(text))
+
+    def safe_name(self, name: str) -> str:
+        """A span's name, cleaned."""
+        return name if self.safe_id(name) == name else self._redactor.line(name, SUMMARY_CHARS)
 
     def _rare_id(self, text: str) -> str:
         """Ids that cleaning would make equal must stay apart."""
@@ -319,8 +355,7 @@ class Collector:
         span.stand_in = span.stand_in and self._rare_id(span.stand_in)
         span.branch = span.branch and self.safe_id(span.branch)
         span.variant = span.variant and self.safe_id(span.variant)
-        if span.name and self.safe_id(span.name) != span.name:
-            span.name = self._label(span.name)
+        span.name = span.name and self.safe_name(span.name)
         if self.detailed:
             span.id = self._rare_id(span.id)
             span.parent = span.parent and self.safe_id(span.parent)
@@ -333,7 +368,7 @@ class Collector:
         task.spawned_by = task.spawned_by and self._rare_id(task.spawned_by)
         task.project = task.project and self.safe_id(task.project)
         task.model = task.model and self.safe_id(task.model)
-        for name in ("client", "session", "folder", "branch"):
+        for name in ("client", "session", "folder", "branch", "project_from"):
             if text := getattr(task, name):
                 setattr(task, name, self.safe_id(text))
         task.last_prompt = self._label(task.last_prompt, EXCERPT_CHARS)
@@ -374,6 +409,7 @@ class Collector:
             dispatch.label, dispatch.paths = self._label(dispatch.label, 100), self._paths(dispatch.paths)
         for bill in batch.bills:
             bill.task, bill.lineage = self.safe_id(bill.task), self.safe_id(bill.lineage)
+            bill.shares = tuple(replace(share, model=self.safe_id(share.model)) for share in bill.shares)
         for total in batch.running_totals:
             total.task, total.model = self.safe_id(total.task), self.safe_id(total.model)
             total.stand_in = self._rare_id(total.stand_in)

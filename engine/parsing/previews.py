@@ -11,7 +11,7 @@ from agenteye.engine.model import key_of, key_of_bytes
 from agenteye.engine.parsing.repair import loads
 
 _MAIN_ARGUMENTS = (
-    *("command", "cmd", "file_path", "path", "notebook_path", "absolute_path", "pattern", "query", "url"),
+    *("command", "cmd", "file_path", "filePath", "path", "notebook_path", "absolute_path", "pattern", "query", "url"),
     *("question", "description", "task_name", "prompt", "message", "plan"),
 )
 # A model rewords these freely while repeating the very same call.
@@ -42,6 +42,7 @@ _NOISE = re.compile(
     r"|(?i:(?:time|duration|elapsed|took|latency)\w*\W{1,4}[\d.e-]+)|\[\d{3,7}\]|(?<=[\w\]]):\d{5}\b|\b\d{10,}\b"
 )
 _END_CHARS = 20_000
+_MAX_NESTING = 6
 _SAMPLE_CHARS, _SAMPLE_LINES = 1000, 15
 _DIGITS = b"0123456789abcdef."
 _in_order = msgspec.json.Encoder(order="sorted").encode
@@ -62,11 +63,15 @@ def unwrapped(value: Any) -> Any:
     return value
 
 
+def is_text_parts(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(part, dict) and "text" in part for part in value)
+
+
 def text_of(value: Any) -> str:
     """The prose in a value: a string, a list of text parts, or failing those its JSON."""
     if isinstance(value, str):
         return value
-    if isinstance(value, list) and all(isinstance(part, dict) and "text" in part for part in value):
+    if is_text_parts(value):
         return "\n".join(str(part["text"]) for part in value)
     return "" if value is None else msgspec.json.encode(value).decode()
 
@@ -113,7 +118,7 @@ def written_files(tool: str, arguments: Any) -> tuple[str, ...]:
     if isinstance(arguments, str):
         return patched_files(arguments)
     if isinstance(arguments, dict) and _writes(tool[:200]):
-        for name in ("file_path", "path", "notebook_path", "absolute_path", "file", "filename"):
+        for name in ("file_path", "filePath", "path", "notebook_path", "absolute_path", "file", "filename"):
             if isinstance(path := arguments.get(name), str):
                 return (path,)
         return patched_files(text_of(arguments.get("input") or arguments.get("patch")))
@@ -140,6 +145,27 @@ def error_line(text: str) -> str:
                 return line
             first = first or line
     return first or " ".join(text.split()[:12])
+
+
+def reason_in(error: Any) -> str:
+    """An API's error in a line: its status and its innermost message or code, however deeply they are nested."""
+    if not isinstance(error, dict):
+        words, brace, body = text_of(error).partition("{")
+        inner = unwrapped(brace + body.rstrip()) if brace else None
+        return f"{words}{reason_in(inner)}" if isinstance(inner, dict) else text_of(error)
+    status = message = code = None
+    level: Any = error
+    for _ in range(_MAX_NESTING):
+        if not isinstance(level, dict):
+            message = level if level and isinstance(level, str) else message
+            break
+        status = status or level.get("status")
+        message = level.get("formatted") or level.get("message") or message
+        code = level.get("code") or level.get("type") or code
+        level = None if "formatted" in level else level.get("error") or level.get("cause")
+    said = text_of(message or code)
+    said = said if message is None or len(said) > _END_CHARS else reason_in(said)
+    return said if not status or text_of(status) in said[:40] else f"{text_of(status)} {said}".strip()
 
 
 def template_of(line: str) -> str:

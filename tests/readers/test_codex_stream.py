@@ -53,7 +53,7 @@ def test_every_kind_of_tool(log):
     ))  # fmt: skip
     read(path, tools=4, errors=1, subagents=1)
     payloads = tool_payloads(path)
-    assert [name for name, _, _ in payloads] == ["library.find", "apply_patch", "update_plan", "spawn_agent"]
+    assert [name for name, _, _ in payloads] == ["mcp__library__find", "apply_patch", "update_plan", "spawn_agent"]
     assert payloads[0][1:] == ({"q": "weave"}, "twill")
 
 

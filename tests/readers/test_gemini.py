@@ -25,7 +25,7 @@ def test_a_message_that_is_written_again_counts_once(log):
     assert states(report) == [("Count the bees", "waiting")]
     assert says(report, "router")
     assert outline(log())[2:] == [f"  {MODEL} 0-1", "  run_shell_command 1-3", f"  {MODEL} 3-5"]
-    assert tool_payloads(log()) == [("run_shell_command", {"command": "wc -l bees"}, "Output: 40000")]
+    assert tool_payloads(log()) == [("run_shell_command", {"command": "wc -l bees"}, "40000")]
 
 
 def test_what_is_patched_away_or_rewound_was_still_paid_for(log):
@@ -102,7 +102,7 @@ def test_side_files_are_no_tasks(log, tmp_path):
 def test_one_bad_message_costs_a_document_nothing_else(log):
     path = log(document(user(0), {**reply(1), "tokens": "many"}, reply(2, call(3))), name="session-1.json")
     read(path, unread=1, calls=1, tools=1)
-    assert tool_payloads(path) == [("run_shell_command", {"command": "wc -l bees"}, "Output: 40000")]
+    assert tool_payloads(path) == [("run_shell_command", {"command": "wc -l bees"}, "40000")]
 
 
 def test_a_document_is_followed_as_it_is_rewritten(log):

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from agenteye.engine.bounded import Recent
 from agenteye.engine.model import Span, Usage, scoped
+from agenteye.engine.parsing.asking import Asking
 from agenteye.engine.parsing.collector import Collector
 from agenteye.engine.readers.agentfootprint.events import UNKNOWN_SPEND, Meta, Payload, Spend, spend_of
 from agenteye.engine.readers.agentfootprint.runs import Run, Scope
@@ -29,8 +30,8 @@ class _Call(Struct, gc=False):
 class ModelCalls:
     """Branches interleave and stage ids repeat between runs, so a call is known by both."""
 
-    def __init__(self, out: Collector) -> None:
-        self._out = out
+    def __init__(self, out: Collector, asking: Asking) -> None:
+        self._out, self._asking = out, asking
         self._calls: Recent[str, _Call] = Recent(_MAX_CALLS)
 
     def start(self, scope: Scope, meta: Meta, payload: Payload, at: float) -> None:
@@ -96,6 +97,7 @@ class ModelCalls:
     def _open(self, scope: Scope, identity: str, at: float) -> Span:
         span = scope.cursor.open(identity, "model", None, at)
         span.parent = scope.span
+        self._asking.reply(span)
         return span
 
     def _settle(self, call: _Call, identity: str, meta: Meta, at: float) -> Span:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 from msgspec import Raw, Struct
 
 from agenteye.engine.model import Level
+from agenteye.engine.parsing.asking import Asking
 from agenteye.engine.parsing.collector import Collector
 from agenteye.engine.parsing.documents import feed_each
 from agenteye.engine.parsing.previews import decoded, text_of
@@ -61,7 +62,8 @@ class FootprintReader(Reader):
 
     def _forget(self) -> None:
         self._runs = Runs(self.out, self.path.rpartition("/")[2])
-        self._calls, self._tools = ModelCalls(self.out), ToolCalls(self.out)
+        asking = Asking(self.out)
+        self._calls, self._tools = ModelCalls(self.out, asking), ToolCalls(self.out, asking)
         self._paused: tuple[Run, Scope] | None = None
 
     @staticmethod

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from agenteye.engine.bounded import Recent
 from agenteye.engine.model import Status, scoped
+from agenteye.engine.parsing.asking import Asking
 from agenteye.engine.parsing.collector import Collector
 from agenteye.engine.parsing.previews import decoded, text_of
 from agenteye.engine.readers.agentfootprint.events import Meta, Payload
@@ -30,14 +31,15 @@ class OpenTool(Struct, gc=False):
 class ToolCalls:
     """A call's id comes from the provider, and may repeat between branches and iterations."""
 
-    def __init__(self, out: Collector) -> None:
-        self._out = out
+    def __init__(self, out: Collector, asking: Asking) -> None:
+        self._out, self._asking = out, asking
         self._open: Recent[tuple[Scope, str | None], OpenTool] = Recent(_MAX_OPEN)
 
     def start(self, run: Run, scope: Scope, meta: Meta, payload: Payload, at: float) -> OpenTool:
         identity = scoped(meta.runId or run.cursor.id, f"{meta.runtimeStageId} {payload.toolCallId or at}")
         span = scope.cursor.open(identity, "tool", payload.toolName, at)
         span.parent, scope.has_tool_events = scope.span, True
+        self._asking.call(span)
         self._out.input(span, payload.args)
         self._out.supersede(_group(scope, meta))
         tool = OpenTool(run, scope, identity, payload.toolCallId, payload.toolName)

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 
-from agenteye.engine.parsing.client import Client, Environment
+from agenteye.engine.parsing.client import MAC_DATA, Client, Environment
 
 
 def _folders(environment: Environment) -> Iterator[str]:
     usual = f"~/.claude,{environment.config_home}/claude,~/.claude-*"
     for home in filter(None, map(str.strip, environment.get("CLAUDE_CONFIG_DIR", usual).split(","))):
         yield from (f"{home}/projects", f"{home}/sessions")
+    # The desktop app gives each of its agents' tasks a home of its own.
+    for data in (MAC_DATA, environment.config_home):
+        yield f"{data}/Claude/local-agent-mode-sessions/**/.claude/projects"
 
 
 CLIENT = Client(
@@ -27,5 +30,8 @@ CLIENT = Client(
     unwalked=("file-history", "shell-snapshots", "tool-results"),
     private_names=(r"\.?(?:claude|managed-settings)\.json(?:\..*)?",),
     smaller_window=200_000,
+    held_models=r"(?:opus|sonnet)-4[-.]6",
+    programs=("claude", "claude-code"),
+    stop_key="Escape",
     resume=("claude", "--resume", "{id}"),
 )

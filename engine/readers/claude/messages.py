@@ -1,18 +1,24 @@
 """The Messages API as Claude Code writes it, the same in its transcripts and its headless stream."""
 
+import re
 from typing import Any
 
 from msgspec import Raw, Struct
+from msgspec.structs import astuple
 
-from agenteye.engine.model import Span, Usage, scoped
+from agenteye.engine.model import Share, Span, Usage, scoped
 from agenteye.engine.parsing.agent_cursor import GLOBAL_ID_CHARS
-from agenteye.engine.parsing.collector import Collector
-from agenteye.engine.parsing.reader import NO_JSON, Count, decoder
+from agenteye.engine.parsing.collector import MAX_PATHS, Collector
+from agenteye.engine.parsing.reader import NO_JSON, Count, Dollars, decoder
+from agenteye.engine.variants import variant_of
 
 SYNTHETIC = "<synthetic>"
 SPAWNING_TOOLS = ("Agent", "Task")
 ASKING_TOOLS = ("AskUserQuestion", "ExitPlanMode")
-FAST_MODE = "Some Claude calls ran in fast mode, which costs more than the standard rate shown"
+DECLINED = "Claude declined a request before any output; the log does not say whether that attempt was billed"
+LARGE_WINDOW = 1_000_000
+_MAX_MODELS = 50
+_DECORATION = re.compile(r"^.*anthropic[./]|[-@]\d{8}|-v\d+(?::\d+)?$|\[\w+\]$")
 
 
 class _Lifetimes(Struct, gc=False):
@@ -32,10 +38,15 @@ class ApiUsage(Struct, gc=False):
     cache_creation: _Lifetimes | None = None
     server_tool_use: _ServerTools | None = None
     speed: str | None = None
+    service_tier: str | None = None
+    inference_geo: str | None = None
     # One request may make several passes, each a usage record with a `type` and perhaps a `model`.
     iterations: "list[ApiUsage] | None" = None
     type: str | None = None
     model: str | None = None
+
+    def variant(self) -> str | None:
+        return variant_of(speed=self.speed, tier=self.service_tier, region=self.inference_geo)
 
     def tokens(self) -> Usage:
         written, hour = self.cache_creation_input_tokens or 0, 0
@@ -51,6 +62,22 @@ class ApiUsage(Struct, gc=False):
             self.output_tokens or 0,
             searches or 0,
         )
+
+
+class ModelUsage(Struct, gc=False):
+    """The client's own sums for one model."""
+
+    inputTokens: Count = None
+    cacheReadInputTokens: Count = None
+    cacheCreationInputTokens: Count = None
+    cacheCreationEphemeral1hInputTokens: Count = None
+    outputTokens: Count = None
+    webSearchRequests: Count = None
+    costUSD: Dollars = None
+    contextWindow: Count = None
+
+    def tokens(self) -> Usage:
+        return Usage(*(count or 0 for count in astuple(self)[:6]))
 
 
 class Block(Struct, gc=False):
@@ -74,6 +101,10 @@ class Message(Struct, gc=False):
     stop_reason: str | None = None
     usage: ApiUsage | None = None
 
+    @property
+    def blocks(self) -> list[Block]:
+        return self.content if isinstance(self.content, list) else []
+
 
 class Spawned(Struct, gc=False):
     """The part of a tool's side result that tells of a sub-agent."""
@@ -92,11 +123,12 @@ class Replies:
     reply the same message id, so that holds only after one row of the user's, which a fork keeps too.
     """
 
-    __slots__ = ("_answered", "_message", "_prompt_tokens", "_request", "current", "heard")
+    __slots__ = ("_answered", "_message", "_prompt_tokens", "_request", "asked", "current", "heard")
 
     def __init__(self) -> None:
         self.current = ""  # the span's id
         self.heard = ""  # the last user row
+        self.asked: dict[str, str] = {}  # the current reply's tools, by the id of each call
         self._message: str | None = None
         self._request: str | None = None
         self._prompt_tokens = 0
@@ -112,7 +144,14 @@ class Replies:
         """What `advance` comes to for a row that has both ids, unless its reply began without one."""
         if message != self._message or (self._request and request != self._request):
             self._message, self._request, self.current = message, request, scoped(request, message)
+            self.asked = {}
         self._prompt_tokens, self._answered = 0, False
+
+    def ask(self, call: str, tool: str | None) -> tuple[str, ...]:
+        """All that the current reply has asked for, now that it has asked for this."""
+        if tool and len(self.asked) < MAX_PATHS:
+            self.asked[call] = tool
+        return tuple(self.asked.values())
 
     def advance(self, message: Message, request: str | None, origin: str, row: object) -> bool:
         """Whether a row begins a new reply. `origin` and `row` serve where ids are missing."""
@@ -128,7 +167,7 @@ class Replies:
             same = not self._answered or bool(request or self._request or (size and size == self._prompt_tokens))
         self._prompt_tokens, self._answered = size, False
         if not same:
-            self._message, self._request = message.id, request
+            self._message, self._request, self.asked = message.id, request, {}
             self.current = scoped(request or self.heard or origin, message.id or request or row)
         return not same
 
@@ -148,24 +187,58 @@ def agent_task_id(session: str, agent: str) -> str:
 
 
 def transcript_group(session: str) -> str:
-    """What a session's transcript supersedes."""
+    """What the transcript of a session, or of a sub-agent, supersedes."""
     return f"claude transcript|{session}"
+
+
+def plain_model(model: str) -> str:
+    """The client's sums name a model as it was asked for, and a reply as it answered. This is common to both."""
+    return _DECORATION.sub("", model)
+
+
+def window_of(model: str, sums: dict[str, ModelUsage] | None) -> int | None:
+    for name, used in (sums or {}).items():
+        if plain_model(name) == plain_model(model) and (used.contextWindow or "[1m]" in name):
+            return used.contextWindow or LARGE_WINDOW
+    return None
+
+
+def shares_of(sums: dict[str, ModelUsage] | None) -> tuple[Share, ...]:
+    priced = (Share(name.partition("[")[0], used.tokens(), used.costUSD or 0) for name, used in (sums or {}).items())
+    return tuple(share for share in priced if share.cost_usd)[:_MAX_MODELS]
+
+
+def branch_of(logged: str) -> str | None:
+    """Outside a repository, and on no branch, the client writes nothing or `HEAD`."""
+    return None if logged in ("", "HEAD") else logged
+
+
+def book_text(out: Collector, span: Span, block: Block) -> None:
+    if block.text:
+        out.output(span, block.text)
+    elif block.thinking:
+        out.thought(span, block.thinking)
 
 
 def book_usage(out: Collector, span: Span, usage: ApiUsage, advisor: str | None = None) -> None:
     """Books a reply's usage, and apart from it the passes that its top-level figures leave out."""
     out.usage(span, usage.tokens())
-    if usage.speed == "fast":
-        out.caveat(FAST_MODE)
-    for index, step in enumerate(usage.iterations or ()):
-        if step.type in ("advisor_message", "compaction"):
+    span.variant = usage.variant() or span.variant
+    steps = usage.iterations or ()
+    fell_back = any(step.type == "fallback_message" for step in steps)
+    for index, step in enumerate(steps):
+        declined = fell_back and step.type == "message" and step.model != span.model
+        if declined and not step.output_tokens:
+            out.caveat(DECLINED)
+        elif declined or step.type in ("advisor_message", "compaction"):
             extra = out.span(f"{span.id} pass {index}", span.task)
-            extra.kind, extra.parent, extra.status = "model", span.id, "ok"
+            extra.kind, extra.parent, extra.status, extra.stand_in = "model", span.id, "ok", span.stand_in
             extra.start = extra.end = span.end
-            extra.compaction = step.type == "compaction" or None
-            extra.aside = True
-            extra.name = "compaction" if extra.compaction else "advisor"
-            extra.model = step.model or (span.model if extra.compaction else advisor)
+            extra.compaction, extra.aside = step.type == "compaction" or None, True
+            extra.name = "compaction" if extra.compaction else "declined attempt" if declined else "advisor"
+            extra.model = step.model or (span.model if extra.compaction else None if declined else advisor)
+            # An advisor runs at its own model's ordinary speed.
+            extra.variant = span.variant if declined or extra.compaction else variant_of(region=usage.inference_geo)
             out.usage(extra, step.tokens())
         elif step.type == "message" and index:
             span.context = step.tokens().prompt

@@ -4,8 +4,16 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from agenteye.engine.parsing.reader import NO_JSON, Dollars, Stamp, decoder
+from agenteye.engine.parsing.reader import NO_JSON, Count, Dollars, Stamp, decoder
 from agenteye.engine.readers.claude import messages as api
+from agenteye.engine.readers.claude.limits import Limits
+
+# Types of row that, but for a few of their kinds, change no count and no state.
+BOOKKEEPING = frozenset({
+    "summary", "progress", "file-history-snapshot", "queue-operation", "last-prompt", "tools-used", "mode",
+    "permission-mode", "atis-latch", "api-request-blob", "api-request-shape", "api-request-route",
+    "declined-call", "attachment",
+})  # fmt: skip
 
 
 class _Call(Struct, gc=False):
@@ -14,11 +22,20 @@ class _Call(Struct, gc=False):
     usage: api.ApiUsage | None = None
 
 
+class _Identity(Struct, gc=False):
+    modelId: str | None = None
+
+
+class _Compaction(Struct, gc=False):
+    postTokens: Count = None
+
+
 class Attachment(Struct, gc=False):
     type: str | None = None
     source: Any = None
     sent: _Call | None = None
     came: _Call | None = None
+    identity: _Identity | None = None
 
 
 class Row(Struct, gc=False):
@@ -31,6 +48,7 @@ class Row(Struct, gc=False):
     parentUuid: str | None = None
     timestamp: Stamp = None
     cwd: str | None = None
+    gitBranch: str | None = None
     entrypoint: str | None = None
     message: api.Message | None = None
     requestId: str | None = None
@@ -48,6 +66,14 @@ class Row(Struct, gc=False):
     customTitle: str | None = None
     totalCostUSD: Dollars = None
     startTime: Stamp = None
+    modelUsage: dict[str, api.ModelUsage] | None = None
+    hasUnknownModelCost: bool | None = None
+    compactMetadata: _Compaction | None = None
+    pendingBackgroundAgentCount: Count = None
+    quotaLimits: Limits | None = None
+    params: Raw = NO_JSON
+    data: Raw = NO_JSON
+    content: Raw = NO_JSON
 
 
 class _Kind(Struct):

@@ -10,13 +10,17 @@ from agenteye.engine.parsing.agent_cursor import AgentCursor
 from agenteye.engine.parsing.collector import Collector
 from agenteye.engine.parsing.previews import decoded, text_of
 from agenteye.engine.parsing.reader import NO_JSON, Count, Dollars, Foreign, Reader, Stamp, decoder
+from agenteye.engine.parsing.telemetry import outrank_telemetry
 from agenteye.engine.readers.claude import messages as api
-from agenteye.engine.readers.claude.sums import ModelUsage, Sums
+from agenteye.engine.readers.claude.edits import book_patch
+from agenteye.engine.readers.claude.limits import Limits, book_limits, limited_until
+from agenteye.engine.readers.claude.sums import Sums
+from agenteye.engine.readers.claude.tools import SEARCH_TOOL, describe
 from agenteye.engine.timestamps import parse_time
 
 SUMS_ONLY = "A Claude Code stream does not show every call, and gives whole token counts only when the run ends"
-_KINDS = ("system", "assistant", "user", "result", "stream_event")
-_BOOKKEEPING = ("rate_limit_event", "tool_progress", "tool_use_summary", "auth_status", "prompt_suggestion")
+_KINDS = ("system", "assistant", "user", "result", "stream_event", "rate_limit_event")
+_BOOKKEEPING = ("tool_progress", "tool_use_summary", "auth_status", "prompt_suggestion")
 
 
 class _Delta(Struct, gc=False):
@@ -25,6 +29,10 @@ class _Delta(Struct, gc=False):
 
 class _StreamEvent(Struct, gc=False):
     delta: _Delta | None = None
+
+
+class _Compaction(Struct, gc=False):
+    post_tokens: Count = None
 
 
 class _Row(Struct, gc=False):
@@ -52,10 +60,13 @@ class _Row(Struct, gc=False):
     is_error: bool | None = None
     result: Raw = NO_JSON
     total_cost_usd: Dollars = None
-    modelUsage: dict[str, ModelUsage] | None = None
-    model_usage_since_last_result: dict[str, ModelUsage] | None = None
+    modelUsage: dict[str, api.ModelUsage] | None = None
+    model_usage_since_last_result: dict[str, api.ModelUsage] | None = None
     result_index: Count = None
     usage: api.ApiUsage | None = None
+    rate_limit_info: Limits | None = None
+    tool_use_result: Raw = NO_JSON
+    compact_metadata: _Compaction | None = None
 
 
 class _Kind(Struct):
@@ -78,6 +89,8 @@ class ClaudeStreamReader(Reader):
     def _begin(self, session: str) -> None:
         self._main = AgentCursor(self.out, session)
         self._dated = False
+        self._model = ""
+        self._limits: Limits | None = None
         self._agents: Recent[str, AgentCursor] = Recent(200)
         self._calls: Recent[str, Span] = Recent(500)  # as they were opened
         self._spawners: Recent[str, None] = Recent(200)  # the calls whose agent has a task of its own
@@ -88,7 +101,7 @@ class ClaudeStreamReader(Reader):
 
     @staticmethod
     def sniff(record: dict[str, Any], path: str) -> bool:
-        own = record.keys() & {"subtype", "parent_tool_use_id", "total_cost_usd"} or "message" in record
+        own = record.keys() & {"subtype", "parent_tool_use_id", "total_cost_usd", "rate_limit_info", "message"}
         return record.get("type") in _KINDS and "session_id" in record and "sessionId" not in record and bool(own)
 
     def feed(self, record: bytes) -> None:
@@ -100,11 +113,17 @@ class ClaudeStreamReader(Reader):
             raise Foreign from None
         if row.type in _BOOKKEEPING:
             return
+        if row.type == "rate_limit_event":
+            self._limits = row.rate_limit_info
+            at = parse_time(row.timestamp or row.written_at) or self._main.clock or self.out.file_time
+            book_limits(self.out, self._limits or Limits(), at)
+            return
         if row.type not in _KINDS or not row.session_id:
             raise Foreign
         if row.session_id != self._main.id:
             self.flush()
             self._begin(row.session_id)
+            outrank_telemetry(self.out, row.session_id)
         self.current_task = row.session_id
         if row.subtype == "thinking_tokens":
             return
@@ -142,6 +161,8 @@ class ClaudeStreamReader(Reader):
         if row.subtype == "init":
             task = cursor.task
             task.name, task.project, task.model = f"claude -p {cursor.id[:8]}", row.cwd, row.model
+            self._model = row.model or ""
+            task.context_window = api.LARGE_WINDOW if "[1m]" in self._model else None
             cursor.become("working")
             self._ready.put(None, at)
             self.out.caveat(SUMS_ONLY)
@@ -149,7 +170,8 @@ class ClaudeStreamReader(Reader):
             cursor.error(at, f"API error: {text_of(row.error_status)} {text_of(row.error)}", row.uuid)
         elif row.subtype == "compact_boundary":
             span = cursor.whole(scoped("compacted", row.uuid or at), "step", "compacted", at, at)
-            span.compaction = True
+            span.compaction, self._sums.shows_all = True, False
+            span.context = row.compact_metadata.post_tokens if row.compact_metadata else None
         elif row.subtype == "task_started" and row.task_id and row.task_type == "local_agent":
             child = self._agent(row.task_id, at)
             child.see(at)
@@ -164,7 +186,6 @@ class ClaudeStreamReader(Reader):
             ended.become("failed" if row.status == "failed" else "done")
 
     def _reply(self, row: _Row, message: api.Message, cursor: AgentCursor, at: float) -> None:
-        blocks = message.content if isinstance(message.content, list) else ()
         if message.model == api.SYNTHETIC:
             return  # an error message, which the result repeats
         shared = bool(row.request_id and row.timestamp and message.id)
@@ -178,16 +199,20 @@ class ClaudeStreamReader(Reader):
         span.kind, span.model, span.stand_in = "model", message.model, None if shared else self._group
         if message.usage:
             self.out.usage(span, usage := message.usage.tokens())
-            self._sums.saw(span.id, message.model or "", usage)
-        for block in blocks:
+            span.variant = message.usage.variant()
+            self._sums.saw(span.id, message.model or "", usage, span.variant)
+        for block in message.blocks:
             if block.type == "tool_use" and block.id:
                 identity = api.tool_span_id(span.id, block.id) if shared else scoped(span.id, block.id)
                 tool = self._open(row, cursor, identity, at, shared)
                 tool.kind, tool.name = "tool", block.name
-                self.out.input(tool, block.input)
-                self._calls.put(block.id, Span(tool.id, tool.task, start=at, stand_in=tool.stand_in))
-            elif text := block.text or block.thinking:
-                self.out.output(span, text)
+                span.asked = replies.ask(block.id, self.out.safe_name(block.name or ""))
+                describe(self.out, tool, block)
+                self._sums.shows_all &= block.name not in (*api.SPAWNING_TOOLS, SEARCH_TOOL)
+                edited = tool.writes and (self.out.safe_id(tool.writes[0]),)
+                self._calls.put(block.id, Span(tool.id, tool.task, start=at, stand_in=tool.stand_in, writes=edited))
+            else:
+                api.book_text(self.out, span, block)
         cursor.become("working")
 
     def _open(self, row: _Row, cursor: AgentCursor, identity: str, at: float, shared: bool) -> Span:
@@ -205,7 +230,7 @@ class ClaudeStreamReader(Reader):
         self._ready.put(row.parent_tool_use_id, at)
         if replies := self._replies.get(row.parent_tool_use_id):
             replies.hear(row.uuid or f"{cursor.id} {self.out.place[1]}", is_prompt=False)
-        for block in message.content if isinstance(message.content, list) else ():
+        for block in message.blocks:
             if block.tool_use_id:
                 call = self._calls.get(block.tool_use_id)
                 identity = call.id if call else api.tool_span_id(self._main.id, block.tool_use_id)
@@ -214,20 +239,25 @@ class ClaudeStreamReader(Reader):
                 if call and at < (call.start or 0):
                     span.start = at
                 self.out.output(span, block.content)
+                if call and call.writes and self.out.wants_text and not span.failed:
+                    book_patch(self.out, span, call.writes[0], row.tool_use_result)
 
     def _result(self, row: _Row, at: float) -> None:
         cursor, sums = self._main, self._sums
         at = cursor.clock = max(each.clock for each in (cursor, *self._agents.values()))
+        result = f"{cursor.id} {row.uuid} {row.written_at and at} {row.total_cost_usd}"
+        own = row.usage.tokens() if row.usage else None
+        cursor.task.context_window = api.window_of(self._model, row.modelUsage) or cursor.task.context_window
         if row.model_usage_since_last_result is not None:
-            result = f"{cursor.id} {row.uuid} {row.written_at and at} {row.total_cost_usd}"
             sums.settle_share(sums.by_model(row.model_usage_since_last_result), result, row.result_index == 0, at)
-        elif totals := row.modelUsage or (row.usage and row.usage.tokens()):
-            sums.settle_total(sums.by_model(totals), at)
+        elif totals := row.modelUsage or own:
+            sums.settle_total(sums.by_model(totals), own, result, at)
         if row.total_cost_usd is not None:
             self.out.bill(Bill(cursor.id, cursor.id, at, row.total_cost_usd))
         if row.is_error or (row.subtype or "").startswith("error"):
             text = text_of(decoded(row.result) or row.errors or row.subtype)
             cursor.error(at, text, row.uuid)
             cursor.become("failed", text)
+            cursor.task.limited_until = limited_until(self._limits, text, at)
         else:
             cursor.become("done")

@@ -1,30 +1,14 @@
 """The closing sums of Claude Code's headless stream, which hold what its single replies leave out."""
 
-import re
-
-from msgspec import Struct
 from msgspec.structs import astuple
 
 from agenteye.engine.bounded import Recent
 from agenteye.engine.model import RunningTotal, Usage, scoped
 from agenteye.engine.parsing.agent_cursor import AgentCursor
 from agenteye.engine.parsing.collector import Collector
-from agenteye.engine.parsing.reader import Count
-from agenteye.engine.readers.claude.messages import transcript_group
+from agenteye.engine.readers.claude.messages import ModelUsage, plain_model, transcript_group
 
-_DECORATION = re.compile(r"^.*anthropic[./]|[-@]\d{8}|-v\d+(?::\d+)?$|\[\w+\]$")
 _MAX_MODELS = 50
-
-
-class ModelUsage(Struct, gc=False):
-    """In the order of `Usage`."""
-
-    inputTokens: Count = None
-    cacheReadInputTokens: Count = None
-    cacheCreationInputTokens: Count = None
-    cacheCreationEphemeral1hInputTokens: Count = None
-    outputTokens: Count = None
-    webSearchRequests: Count = None
 
 
 class _Tally(Recent[str, Usage]):
@@ -45,14 +29,20 @@ class Sums:
         self._out = out
         self._cursor = AgentCursor(out, session, transcript_group(session))
         self._names: Recent[str, str] = Recent(_MAX_MODELS)
+        self._variants: Recent[str, str | None] = Recent(_MAX_MODELS)  # of each model's latest reply
         self._replies: Recent[str, Usage] = Recent(500)
         self._results: Recent[str, None] = Recent(500)
         self._shown, self._owed = _Tally(), _Tally()  # since the last result; and in this process
         self._process: str | None = None
         self._totals: dict[str, RunningTotal] = {}
+        # Whether the replies shown are all the calls that this process has made of their model.
+        self.shows_all = True
+        self._first_prompt = 0
 
-    def saw(self, reply: str, model: str, usage: Usage) -> None:
-        self._names.put(_DECORATION.sub("", model), model)
+    def saw(self, reply: str, model: str, usage: Usage, variant: str | None) -> None:
+        self._names.put(plain_model(model), model)
+        self._variants.put(model, variant)
+        self._first_prompt = self._first_prompt or usage.prompt
         before = self._replies.get(reply, Usage())
         self._shown.add(model, before, -1)
         self._shown.add(model, self._replies.put(reply, usage.widest(before)))
@@ -64,8 +54,8 @@ class Sums:
             tally.add(next(iter(self._names.values()), ""), sums)
         else:
             for name, used in sums.items():
-                model = self._names.get(_DECORATION.sub("", name)) or name.partition("[")[0]
-                tally.add(model, Usage(*(count or 0 for count in astuple(used))))
+                model = self._names.get(plain_model(name)) or name.partition("[")[0]
+                tally.add(model, used.tokens())
         return {model: usage for model, usage in tally.items() if usage.total}
 
     def settle_share(self, share: dict[str, Usage], result: str, first: bool, at: float) -> None:
@@ -84,12 +74,26 @@ class Sums:
             span = self._cursor.whole(scoped(self._process, f"rest of {model}"), "model", "closing summary", at, at)
             span.model, span.usage = model, Usage(*(max(count, 0) for count in astuple(owed)))
             span.count, span.summed, span.revised = int(model not in self._names.values()), True, True
+            span.variant = self._variants.get(model)
 
-    def settle_total(self, totals: dict[str, Usage], at: float) -> None:
-        """Older versions have only a total that runs on over resumes, which takes the whole ledger to settle."""
-        session = self._cursor.id
+    def settle_total(self, totals: dict[str, Usage], own: Usage | None, result: str, at: float) -> None:
+        """Older versions have only a total that runs on over resumes and forks, and `own`, the main agent's share."""
+        session, shown = self._cursor.id, self._shown
+        shows_all, first_prompt = self.shows_all, self._first_prompt
+        self._first_prompt, self._shown = 0, _Tally()
+        if own and shows_all and len(shown) == 1:
+            model = next(iter(shown))
+            # An excess of that size is the calls of an earlier process. They count where they were made.
+            if totals.get(model, own).prompt - own.prompt > first_prompt / 2:
+                shown.add(model, own, -1)
+                span = self._cursor.whole(scoped(result, "rest"), "model", "closing summary", at, at)
+                span.model, span.count, span.summed, span.variant = model, 0, True, self._variants.get(model)
+                span.usage = Usage(*(max(-count, 0) for count in astuple(shown[model])))
+                return
         for model, usage in totals.items():
-            self._totals[model] = RunningTotal(session, model, at, usage, transcript_group(session))
+            self._totals[model] = RunningTotal(
+                session, model, at, usage, transcript_group(session), self._variants.get(model)
+            )
 
     def flush(self) -> None:
         """A batch takes one total for each model: the latest."""

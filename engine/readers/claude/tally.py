@@ -13,14 +13,19 @@ import msgspec
 from msgspec import Meta, Struct
 
 from agenteye.engine.model import Entry, key_of
-from agenteye.engine.parsing.collector import Collector
+from agenteye.engine.parsing.collector import MAX_PATHS, Collector
 from agenteye.engine.parsing.framing import Record, Refused
-from agenteye.engine.readers.claude.messages import SYNTHETIC, Replies, is_unique
+from agenteye.engine.readers.claude.messages import SYNTHETIC, Replies, branch_of, is_unique
+from agenteye.engine.readers.claude.rows import BOOKKEEPING
+from agenteye.engine.readers.claude.tools import SEARCH_TOOL, ToolCalls
 
 _Tokens = Annotated[int, Meta(ge=0, le=10**12)]
 _EARLIEST, _LATEST = datetime(2000, 1, 1, tzinfo=UTC), datetime(2100, 1, 1, tzinfo=UTC)
+_MAX_NAMES = 200
 # These show only that the agent was at work.
 _SIGNS_OF_LIFE = ("api-request", "call-started")
+# Of attachments and progress rows, those that hold usage.
+_METERED = ("model_call", "agent_progress")
 
 
 class _Lifetimes(Struct, gc=False):
@@ -44,12 +49,15 @@ class _Usage(Struct, gc=False):
     cache_creation: _Lifetimes | None = None
     server_tool_use: _NoServerTools | None = None
     speed: Literal["standard"] | None = None
+    service_tier: Literal["standard"] | None = None
+    inference_geo: Literal["", "global", "not_available"] | None = None
     iterations: tuple[_OnlyPass, ...] | None = None
 
 
 class _Block(Struct, gc=False):
     type: str = ""
     id: str = ""
+    name: str = ""
     tool_use_id: str = ""
     is_error: bool | None = None
 
@@ -61,7 +69,7 @@ class _Message(Struct, gc=False):
     usage: _Usage | None = None
 
 
-class _Attachment(Struct, gc=False):
+class _Typed(Struct, gc=False):
     type: str = ""
 
 
@@ -74,7 +82,9 @@ class _Row(Struct, gc=False):
     timestamp: Annotated[datetime, Meta(tz=True)] | None = None
     message: _Message | None = None
     requestId: str = ""
-    attachment: _Attachment | None = None
+    gitBranch: str | None = None
+    attachment: _Typed | None = None
+    data: _Typed | None = None
     costUSD: None = None
     isMeta: bool = False
     isCompactSummary: bool = False
@@ -88,12 +98,14 @@ class Tally:
     """Of the rows of one agent, which name it by `session` and `agent`."""
 
     def __init__(
-        self, session: str, agent: str | None, task: str, replies: Replies, idle: frozenset[str], out: Collector
+        self, session: str, agent: str | None, task: str, replies: Replies, calls: ToolCalls, out: Collector
     ) -> None:
-        """`idle` holds the types of row that change no count."""
         self._latest = _EARLIEST
         self._session, self._agent, self._key = session, agent, key_of(out.safe_id(task))
-        self._replies, self._idle, self._out = replies, idle, out
+        self._replies, self._searches, self._out = replies, calls.searches, out
+        self._logged_branch: str | None = None
+        self._branch = ""
+        self._names: dict[str, str] = {}  # of tools, cleaned
         self._reply: Entry | None = None
         self._request = self._message = self._model = self._safe_model = ""
         self._tools: dict[str, Entry] = {}
@@ -108,7 +120,8 @@ class Tally:
 
     def take(self, records: Iterator[Record], prompts: bool) -> Record | None:
         """Takes records up to one that is not ordinary, and returns that. `prompts` says whether they are."""
-        session, agent = self._session, self._agent
+        session, agent, out = self._session, self._agent, self._out
+        self._logged_branch, self._branch = None, out.safe_id(out.branch) if out.branch else ""
         for record in records:
             try:
                 row = _decode(record[1])
@@ -117,8 +130,11 @@ class Tally:
             kind, message, stamp = row.type, row.message, row.timestamp
             if type(record[1]) is Refused:
                 return record
-            if kind in self._idle:
-                if row.attachment and row.attachment.type == "model_call":
+            if row.gitBranch != self._logged_branch and row.gitBranch is not None:
+                self._logged_branch, out.branch = row.gitBranch, branch_of(row.gitBranch)
+                self._branch = out.safe_id(out.branch) if out.branch else ""
+            if kind in BOOKKEEPING:
+                if (part := row.attachment or row.data) and part.type in _METERED:
                     return record
                 continue
             own = row.sessionId == session and row.agentId == agent and (agent or not row.isSidechain)
@@ -144,7 +160,7 @@ class Tally:
                 self._replies.hear(row.uuid, True)
                 self._reply = None
             return prompts
-        if len(content) != 1 or not (block := content[0]).tool_use_id:
+        if len(content) != 1 or not (block := content[0]).tool_use_id or block.tool_use_id in self._searches:
             return False
         if block.is_error:
             if block.tool_use_id not in self._tools:
@@ -163,12 +179,8 @@ class Tally:
             self._model, self._safe_model, self._reply = message.model, self._out.safe_id(message.model), None
         entries = self._out.entries
         for block in blocks:
-            if block.id:
-                if not is_unique(block.id):
-                    return False  # the full path books the calls before this one again, which changes nothing
-                if block.type == "tool_use":
-                    self._tools[block.id] = call = Entry(key_of(block.id), self._key, at, 1)
-                    entries.append(call)
+            if block.id and (block.name == SEARCH_TOOL or not is_unique(block.id)):
+                return False
 
         written, hour = usage.cache_creation_input_tokens, 0
         if lifetimes := usage.cache_creation:
@@ -193,6 +205,21 @@ class Tally:
         else:
             key, output = key_of(self._replies.current), usage.output_tokens
             entry = self._reply = Entry(key, self._key, at, 0, 0, 1, 1, 1, fresh, read, written, hour, output)
-            entry.model = self._safe_model
+            entry.model, entry.branch = self._safe_model, self._branch
             entries.append(entry)
+        for block in blocks:
+            if block.id and block.type == "tool_use":
+                name, asked = self._names.get(block.name) or self._learn(block.name), self._replies.asked
+                self._tools[block.id] = call = Entry(key_of(block.id), self._key, at, 1)
+                call.tool, call.branch = name, self._branch
+                entries.append(call)
+                if name and len(asked) < MAX_PATHS:
+                    asked[block.id] = name
+                    entry.tool = "\n".join(asked.values())
         return True
+
+    def _learn(self, tool: str) -> str:
+        if len(self._names) >= _MAX_NAMES:
+            self._names.clear()
+        self._names[tool] = name = self._out.safe_name(tool)
+        return name

@@ -1,24 +1,34 @@
 """The tool calls of a Claude Code transcript: asked for, perhaps held up by the user, started and answered."""
 
+import re
 from typing import Any
 
 from agenteye.engine.bounded import Recent
-from agenteye.engine.model import Dispatch, Span, scoped
+from agenteye.engine.model import Dispatch, Span, Usage, scoped
 from agenteye.engine.parsing.collector import Collector, prompt_key
 from agenteye.engine.parsing.previews import decoded, text_of
 from agenteye.engine.readers.claude import messages as api
+from agenteye.engine.readers.claude.edits import EDITING_TOOLS, book_edits, book_patch
 from agenteye.engine.readers.claude.rows import Row
 
+SEARCHES = "Claude Code's web searches are charged, but the tokens of the requests that make them are in no log"
+SEARCH_TOOL = "WebSearch"
 # These write `call-started` when they really begin, so without it they are probably awaiting approval.
 _GUARDED_TOOLS = ("Bash", "Edit", "Write", "MultiEdit", "NotebookEdit")
 _APPROVAL_SECONDS = 1.5
+_TIMEOUT = re.compile(rb'(?<!\\)"timeout": ?"?(\d{1,9})\b')
 
 
 class ToolCalls:
     def __init__(self, out: Collector) -> None:
         # The client is new enough to log when a request or a call really starts.
         self.logs_starts = False
+        # The web searches that await their results, each with the model that asked.
+        self.searches: Recent[str, str | None] = Recent(50)
+        # The sub-agents at work in the background, each with the task that started it.
+        self.background: Recent[str, str] = Recent(200)
         self._out = out
+        self._edited: Recent[str, str] = Recent(50)
         self._counters: Recent[str, str] = Recent(500)  # a gateway's id, to its latest span
         self._spawners: Recent[str, None] = Recent(200)
         self._started: Recent[str, float] = Recent(50)
@@ -30,13 +40,19 @@ class ToolCalls:
         span.kind, span.name, span.parent, span.start = "tool", block.name, turn, at
         if span.id != block.id:
             self._counters.put(block.id, span.id)
+        if block.name == SEARCH_TOOL:
+            self.searches.put(block.id, reply.model)
         if not self._out.detailed:
             return
-        self._out.input(span, block.input)
+        describe(self._out, span, block)
+        if span.writes and self._out.wants_text:
+            self._edited.put(block.id, self._out.safe_id(span.writes[0]))
         if block.name in api.ASKING_TOOLS:
             span.gate = "question"
         elif block.name in api.SPAWNING_TOOLS:
             self._dispatch(span, decoded(block.input))
+        elif block.name == "TaskStop" and isinstance(arguments := decoded(block.input), dict):
+            self.background.pop(text_of(arguments.get("task_id")), None)
         elif block.name in _GUARDED_TOOLS:
             span.gate = "likely" if self.logs_starts and not headless else "possible"
         if self.logs_starts and at is not None:
@@ -68,12 +84,18 @@ class ToolCalls:
         identity = call if api.is_unique(call) else self._counters.get(call) or scoped(session, call)
         span = self._out.span(identity, task)
         span.end, span.status = at, "error" if block.is_error else "ok"
+        if span.kind is None:
+            span.branch = None  # the call may have left the branch that it was asked on
+        if call in self.searches:
+            self._charge_searches(span, self.searches.pop(call), decoded(row.toolUseResult))
         if not self._out.detailed:
             return
         self._requested.pop(call, None)
         if block.is_error and (row.toolDenialKind or b"doesn't want to" in bytes(block.content)[:40]):
             span.status = "denied"
         self._out.output(span, block.content)
+        if (path := self._edited.pop(call, None)) and not span.failed:
+            book_patch(self._out, span, path, row.toolUseResult)
         if span.id in self._spawners and bytes(row.toolUseResult).startswith(b"{"):
             spawned = api.decode_spawned(row.toolUseResult)
             if isinstance(spawned.agentId, str):
@@ -81,3 +103,29 @@ class ToolCalls:
                 child.spawned_by, child.parent = span.id, None if task == session else task
                 if spawned.status == "completed":
                     child.become("done", at)
+                elif spawned.status == "async_launched":
+                    self.background.put(spawned.agentId, task)
+
+    def _charge_searches(self, call: Span, model: str | None, result: Any) -> None:
+        """They are made in a request that has no row. Older results do not count them, but list each one."""
+        if not isinstance(result, dict):
+            return
+        count, listed = result.get("searchCount"), result.get("results")
+        if type(count) is not int:
+            count = sum(isinstance(item, dict) for item in listed) if isinstance(listed, list) else 0
+        if 0 < count < 1000:
+            span = self._out.span(f"{call.id} searches", call.task)
+            span.kind, span.name, span.parent, span.model = "model", "web search", call.id, model
+            span.start, span.end, span.status = call.end, call.end, "ok"
+            span.usage, span.count, span.aside, span.asked = Usage(web_searches=count), 0, True, (SEARCH_TOOL,)
+            self._out.caveat(SEARCHES)
+
+
+def describe(out: Collector, span: Span, block: api.Block) -> None:
+    """What a call's arguments tell."""
+    out.input(span, block.input)
+    if block.name in EDITING_TOOLS:
+        if out.wants_text:
+            book_edits(out, span, block.input)
+    elif block.name in ("Bash", "PowerShell", "TaskOutput") and (timeout := _TIMEOUT.search(bytes(block.input))):
+        span.timeout = int(timeout[1]) / 1000 or None

@@ -15,5 +15,7 @@ CLIENT = Client(
     side_folders=("cache/", "log/", "plugins/", "skills/", "vendor_imports/", ".tmp/"),
     log_folders=("sessions/", "archived_sessions/", "tmp/"),
     unwalked=("shell_snapshots",),
+    programs=("codex",),
+    stop_key="Escape",
     resume=("codex", "resume", "{id}"),
 )

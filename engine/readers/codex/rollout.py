@@ -3,17 +3,20 @@
 import re
 from typing import Any
 
-from msgspec import ValidationError, convert
+from msgspec import Raw, ValidationError, convert
 
-from agenteye.engine.bounded import Recent
-from agenteye.engine.model import Span, State, TaskUpdate, scoped
+from agenteye.engine.model import State, TaskUpdate, scoped
 from agenteye.engine.parsing.agent_cursor import GLOBAL_ID_CHARS
 from agenteye.engine.parsing.collector import Collector
-from agenteye.engine.parsing.previews import text_of, unwrapped
+from agenteye.engine.parsing.previews import decoded, reason_in, text_of, unwrapped
+from agenteye.engine.parsing.prompts import name_from, request_in
 from agenteye.engine.parsing.reader import Foreign, Reader
+from agenteye.engine.parsing.telemetry import outrank_telemetry
 from agenteye.engine.readers.codex.calls import ModelCalls
-from agenteye.engine.readers.codex.items import outcome_of, rollout_group
+from agenteye.engine.readers.codex.items import rollout_group
 from agenteye.engine.readers.codex.rows import Item, Line, Payload, decode_line, decode_payload
+from agenteye.engine.readers.codex.tools import ToolCalls
+from agenteye.engine.repositories import repository_key
 from agenteye.engine.timestamps import parse_time
 
 TITLE_CALL = "Interactive Codex sessions make a title call that is in no log"
@@ -24,7 +27,6 @@ _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "web_search_c
 _BARE_ITEMS = ("message", "reasoning", *_CALLS, "function_call_output")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _LOCK = re.compile(r"thread-writer-locks/([^/.]+)\.lock$")
-_SCRIPTED_COMMAND = re.compile(r"tools\.exec_command\((\{.*\})\)(?:; ?text\(\w+\))?\)?;?\s*$", re.DOTALL)
 _IDE_PREAMBLE = "## My request for Codex:"
 # Copied history is written in one burst. No model answers this quickly.
 _BURST_SECONDS = 0.1
@@ -46,11 +48,13 @@ class CodexReader(Reader):
         self._calls = ModelCalls(self.out, thread, header, origin)
         self._own_from = 0  # rows with a lower ordinal are inherited
         self._in_first_burst = origin is not None
-        self._replaying = self._has_turn_edges = self._unattended = self._named = False
+        self._replaying = self._has_turn_edges = self._unattended = self._headless = self._named = False
         self._turn: str | None = None
         self._clock = 0.0
-        self._open_calls: Recent[str, bool] = Recent(200)  # to whether a command inside has failed
-        self._uses: Recent[str, int] = Recent(2000)  # of each id that is only a gateway's counter
+        self._tools = ToolCalls(self.out, thread)
+        self._tools.owner = origin or thread
+        self._is_child = False  # and has no name of its own
+        self._full_until: float | None = None  # by the latest reading of the plan's limits
 
     @staticmethod
     def sniff(record: dict[str, Any], path: str) -> bool:
@@ -83,6 +87,7 @@ class CodexReader(Reader):
             self._header(payload, at)
         elif at - self._clock > _BURST_SECONDS:
             self._replaying = self._in_first_burst = False
+            self._tools.owner = self._thread
         self._clock = max(self._clock, at)
         task = self.out.task(self._thread)
         task.saw(at)
@@ -90,16 +95,21 @@ class CodexReader(Reader):
             return
         if kind == "turn_context":
             self._calls.begin_request(payload.model, at)
-            task.model = self._calls.model
+            task.model, self._tools.folder = self._calls.model, payload.cwd or self._tools.folder
+            if payload.service_tier:
+                self._calls.choose_tier(payload.service_tier)
         elif kind == "token_usage_record":
             self._calls.usage_record(payload, at)
         elif kind == "event_msg":
             self._event(payload, task, at)
         elif kind == "response_item":
             self._response_item(payload, task, at)
+            if line.type not in _WRAPPERS:
+                self._calls.give_up_counts()
         elif kind == "compacted":
-            span = self._span(scoped(self._thread, f"compacted {at}"), at, at)
-            span.kind, span.name, span.compaction = "step", "compacted", True
+            span = self.out.span(scoped(self._thread, f"compacted {at}"), self._thread)
+            span.kind, span.name, span.parent, span.compaction = "step", "compacted", self._turn, True
+            span.start, span.end, span.status = at, at, "ok"
 
     @staticmethod
     def _payload(line: Line) -> Payload:
@@ -126,20 +136,23 @@ class CodexReader(Reader):
         self._unattended = bool(parent) or meta.source == "exec" or meta.originator == "codex_exec"
         task = self.out.task(thread)
         task.began, task.project, task.parent = at, meta.cwd, parent
-        task.title = (meta.agent_path or "").rpartition("/")[2] or meta.agent_nickname if parent else None
+        self.out.branch = task.branch = meta.git.branch if meta.git else None
+        task.repository = repository_key(meta.git.repository_url) if meta.git else None
+        task.forked = bool(meta.forked_from_id) or bytes(meta.history_base).startswith(b"{") or None
+        helper, self._tools.folder = _helper(meta.source), meta.cwd
+        task.title = helper or ((meta.agent_path or "").rpartition("/")[2] or None if parent else None)
+        self._is_child = bool(parent) and not task.title
+        self._headless = self._unattended and not (self._origin or helper)
+        self._unattended |= bool(helper)
         task.become("working" if self._unattended else "waiting", at)
         self.out.supersede(rollout_group(thread))
-        if parent:
+        outrank_telemetry(self.out, thread)
+        if helper:
+            task.housekeeping = True
+        elif parent:
             self.out.subagent(thread, parent, at)
         elif not self._unattended:
             self.out.caveat(TITLE_CALL)
-
-    def _span(self, identity: str, start: float | None, end: float | None) -> Span:
-        span = self.out.span(identity, self._thread)
-        span.parent, span.start, span.end = self._turn, start, end
-        if end is not None:
-            span.status = "ok"
-        return span
 
     def _become(self, task: TaskUpdate, state: State, detail: str | None = None) -> None:
         task.become(state, self._clock, detail)
@@ -152,29 +165,55 @@ class CodexReader(Reader):
 
     def _event(self, event: Payload, task: TaskUpdate, at: float) -> None:
         kind = event.type
-        if kind == "token_count" and event.info:
-            task.context_window = event.info.model_context_window or task.context_window
-            self._calls.token_count(event.info, at, self._replaying)
+        if kind == "token_count":
+            self._counts(event, task, at)
+        elif kind == "thread_settings_applied" and event.thread_settings:
+            self._calls.choose_tier(event.thread_settings.service_tier)
         elif kind in ("task_started", "turn_started"):
             task.context_window, self._has_turn_edges = event.model_context_window, True
             self._begin_turn(event.turn_id, task, at)
         elif kind in ("task_complete", "turn_complete", "turn_aborted"):
+            self._calls.give_up_counts()
             if event.error:
-                text = text_of(event.error.get("message") if isinstance(event.error, dict) else event.error)
-                self.out.note(self._thread, at, "error", text).span = self._turn
-                self._become(task, "failed", text)
+                self._fail(event.error, task, at)
             else:
                 self._rest(task)
         elif kind in ("error", "stream_error"):
-            self.out.note(self._thread, at, "error", text_of(event.message)).span = self._turn
+            self.out.note(self._thread, at, "error", reason_in(event.message)).span = self._turn
         elif kind == "user_message":
             self._prompt(text_of(event.message), task, at)
         elif kind == "item_completed" and event.item:
             self._item(event.item, task, at)
         elif kind == "collab_agent_spawn_end" and event.new_thread_id and event.call_id:
-            self.out.task(event.new_thread_id).spawned_by = self._call_id(event.call_id)
+            self.out.task(event.new_thread_id).spawned_by = self._tools.span_id(event.call_id)
         elif kind == "exec_command_end" and event.exit_code and event.call_id:
-            self._fail(event.call_id)
+            self._tools.fail(event.call_id)
+        elif kind == "patch_apply_end" and event.call_id:
+            self._patched(event.call_id, event.success is not False, event.changes)
+
+    def _counts(self, event: Payload, task: TaskUpdate, at: float) -> None:
+        limits = event.rate_limits
+        if event.info:
+            task.context_window = event.info.model_context_window or task.context_window
+            self._calls.token_count(event.info, (limits and limits.limit_id) or "codex", at, self._replaying)
+        # Copied history has old readings under new times.
+        if limits and not (self._replaying or self._in_first_burst) and (quotas := limits.quotas(at)):
+            self._full_until = max((quota.resets_at or 0 for quota in quotas if quota.used_percent >= 100), default=0)
+            for quota in quotas:
+                self.out.quota(quota)
+
+    def _fail(self, error: Any, task: TaskUpdate, at: float) -> None:
+        text = reason_in(error.get("message") or error if isinstance(error, dict) else error)
+        self.out.note(self._thread, at, "error", text).span = self._turn
+        self._become(task, "failed", text)
+        limited = "usage_limit_exceeded" in text_of(error) or "hit your usage limit" in text
+        task.limited_until = max(self._full_until or 0, at) if limited else 0
+
+    def _patched(self, item_id: str, succeeded: bool, changes: Raw) -> None:
+        if not succeeded:
+            self._tools.fail(item_id)
+        elif self.out.wants_text:
+            self._tools.changed(item_id, decoded(changes))
 
     def _begin_turn(self, turn_id: str | None, task: TaskUpdate, at: float) -> None:
         self._turn = scoped("turn", turn_id) if len(turn_id or "") >= GLOBAL_ID_CHARS else scoped(self._thread, at)
@@ -188,78 +227,55 @@ class CodexReader(Reader):
             self._begin_turn(None, task, at)
         assert self._turn
         text = text.rpartition(_IDE_PREAMBLE)[2].strip()
+        if text.startswith("<codex_"):
+            text = request_in(text)
         turn = self.out.span(self._turn, self._thread)
         turn.kind = "turn"
         self.out.input(turn, text)
+        if self._is_child and not self._replaying:
+            # Its own request is the last one before it gets to work; those before that are inherited.
+            task.title = name_from(text)
         if not self._named and not self._replaying:
-            self._named, task.name = True, text.partition("\n")[0]
-            if self._unattended and not self._origin:
+            self._named, task.name = True, name_from(text)
+            if self._headless:
                 task.title = task.name  # its stream, which has no prompt, may have named it first
 
     def _item(self, item: Item, task: TaskUpdate, at: float) -> None:
         if item.type == "UserMessage":
             self._prompt(text_of(item.content), task, at)
         elif item.type == "SubAgentActivity" and item.kind == "started" and item.agent_thread_id and item.id:
-            self.out.task(item.agent_thread_id).spawned_by = self._call_id(item.id)
+            self.out.task(item.agent_thread_id).spawned_by = self._tools.span_id(item.id)
         elif item.id and (item.exit_code or item.status == "failed"):
-            self._fail(item.id)
-
-    def _call_id(self, call_id: str) -> str:
-        """A counter repeats within a thread and between threads. Copied history keeps its origin's ids."""
-        if len(call_id) >= GLOBAL_ID_CHARS and ":" not in call_id:
-            return call_id
-        owner = self._origin if self._origin and self._in_first_burst else self._thread
-        return scoped(f"{owner} {self._uses.get(call_id, 1)}", call_id)
-
-    def _fail(self, item_id: str) -> None:
-        """A command that a script ran has an id of its own; it fails the script's call."""
-        identity = self._call_id(item_id)
-        if item_id.startswith("exec-"):
-            identity = next(reversed(self._open_calls), "")
-        if identity in self._open_calls:
-            self._open_calls[identity] = True
+            self._tools.fail(item.id)
+        elif item.id and item.type == "FileChange" and item.status != "declined":
+            self._patched(item.id, True, item.changes)
 
     def _response_item(self, item: Payload, task: TaskUpdate, at: float) -> None:
-        kind, reply = item.type or "", None
+        kind = item.type or ""
+        if not self._in_first_burst and (kind in _CALLS or item.role == "assistant"):
+            self._is_child = False
         if kind.endswith("_output") and item.call_id:
-            self._call_output(item.call_id, item.output, at)
+            self._tools.answer(item.call_id, item.output, at)
+            self._calls.tool_ended(at)
         elif kind in _CALLS:
-            self._call(item, at)
+            # Opening a page, or looking in one, is free.
+            action = item.action.get("type") if isinstance(item.action, dict) else "search"
+            is_search = kind == "web_search_call" and action == "search"
+            self._calls.asked(self._tools.ask(item, self._turn, self._unattended, at), is_search, at)
             if not self._has_turn_edges:
                 self._become(task, "working")
-        elif kind == "message" and item.role == "assistant":
-            reply = self.out.hold(text_of(item.content))
+        elif kind == "reasoning":
+            summary = decoded(item.summary) if self.out.wants_text else None
+            self._calls.said(text_of(summary) if summary else "", at, is_thought=True)
+        elif item.role == "assistant":
+            self._calls.said(text_of(item.content), at, is_thought=False)
             if not self._has_turn_edges:
                 self._rest(task)
                 task.guess = True
-        if kind in _CALLS or kind == "reasoning" or item.role == "assistant":
-            self._calls.answered(at, reply)
 
-    def _call(self, call: Payload, at: float) -> None:
-        call_id = call.call_id or call.id or f"{call.type} {at}"
-        identity = self._call_id(call_id)
-        if identity != call_id and identity not in self._open_calls:
-            self._uses.put(call_id, self._uses.get(call_id, 0) + 1)
-            identity = self._call_id(call_id)
-        # The provider runs a web search itself, and no output follows.
-        span = self._span(identity, at, at if call.type == "web_search_call" else None)
-        span.kind, span.name = "tool", call.name or (call.type or "").removesuffix("_call")
-        arguments = call.arguments or call.input or call.action
-        if isinstance(arguments, str) and "require_escalated" in arguments:
-            span.gate = None if self._unattended else "likely"
-        elif call.name == "request_user_input":
-            span.gate = "question"
-        script = _SCRIPTED_COMMAND.search(arguments) if isinstance(arguments, str) else None
-        self.out.input(span, script[1] if script and arguments.count("tools.") == 1 else arguments)
-        self._open_calls.put(identity, False)
 
-    def _call_output(self, call_id: str, output: Any, at: float) -> None:
-        span = self.out.span(self._call_id(call_id), self._thread)
-        text, failed = outcome_of(output)
-        span.end, span.status = at, "error" if self._open_calls.pop(span.id, False) or failed else "ok"
-        if "rejected by user" in text[:40]:
-            span.status = "denied"
-        self.out.output(span, text)
-        self._calls.tool_ended(at)
-        if text.startswith('{"agent_id"') and isinstance(spawned := unwrapped(text), dict):
-            self.out.task(text_of(spawned.get("agent_id"))).spawned_by = span.id
+def _helper(source: Any) -> str | None:
+    """What a thread that the client runs for its own ends is for, such as judging an approval."""
+    kind = source.get("subagent") or source.get("internal") if isinstance(source, dict) else None
+    kind = kind.get("other") if isinstance(kind, dict) else kind
+    return kind.replace("_", " ") if isinstance(kind, str) and kind != "review" else None

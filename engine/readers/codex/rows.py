@@ -6,6 +6,7 @@ from msgspec import Raw, Struct
 
 from agenteye.engine.parsing.reader import NO_JSON, Count, Stamp, decoder
 from agenteye.engine.readers.codex.items import CodexUsage
+from agenteye.engine.readers.codex.limits import Limits
 
 
 class Line(Struct, gc=False):
@@ -31,6 +32,16 @@ class Item(Struct, gc=False):
     kind: Any = None
     agent_thread_id: str | None = None
     content: Any = None
+    changes: Raw = NO_JSON
+
+
+class _Git(Struct, gc=False):
+    branch: str | None = None
+    repository_url: str | None = None
+
+
+class _Settings(Struct, gc=False):
+    service_tier: str | None = None
 
 
 class Payload(Struct, gc=False):
@@ -45,7 +56,9 @@ class Payload(Struct, gc=False):
     forked_from_id: str | None = None
     history_base: Raw = NO_JSON
     subagent_history_start_ordinal: int | None = None
-    agent_nickname: str | None = None
+    git: _Git | None = None
+    thread_settings: _Settings | None = None
+    service_tier: str | None = None
     agent_path: str | None = None
     model: str | None = None
     model_context_window: Count = None
@@ -53,12 +66,14 @@ class Payload(Struct, gc=False):
     response_id: str | None = None
     usage: CodexUsage | None = None
     info: Counts | None = None
+    rate_limits: Limits | None = None
     item: Item | None = None
     role: str | None = None
     content: Any = None
     message: Any = None
     error: Any = None
     name: str | None = None
+    namespace: str | None = None
     call_id: str | None = None
     arguments: Any = None
     input: Any = None
@@ -66,6 +81,9 @@ class Payload(Struct, gc=False):
     output: Any = None
     exit_code: int | None = None
     new_thread_id: str | None = None
+    summary: Raw = NO_JSON
+    success: bool | None = None
+    changes: Raw = NO_JSON
 
 
 decode_line, decode_payload = decoder(Line).decode, decoder(Payload).decode

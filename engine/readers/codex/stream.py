@@ -6,11 +6,13 @@ from typing import Any
 from msgspec import Struct
 
 from agenteye.engine.bounded import Recent
-from agenteye.engine.model import RunningTotal, Status, key_of, scoped
+from agenteye.engine.model import RunningTotal, Span, Status, key_of, scoped
 from agenteye.engine.parsing.agent_cursor import AgentCursor
+from agenteye.engine.parsing.asking import Asking
 from agenteye.engine.parsing.collector import Collector
 from agenteye.engine.parsing.previews import text_of
 from agenteye.engine.parsing.reader import Foreign, Reader, decoder
+from agenteye.engine.parsing.telemetry import outrank_telemetry
 from agenteye.engine.readers.codex.items import CodexUsage, rollout_group
 
 SUMS_ONLY = "A Codex stream names no model, hides some calls and all its sub-agents', and gives tokens only as sums"
@@ -78,7 +80,7 @@ class CodexStreamReader(Reader):
 
     def _begin(self, thread: str) -> None:
         self._cursor = AgentCursor(self.out, thread, rollout_group(thread))
-        self._history = key_of(thread)
+        self._history, self._asking = key_of(thread), Asking(self.out)
         self._calls: Recent[str | None, str] = Recent(200)
         self._reply: str | None = None
         self._ready_at: float | None = None
@@ -98,6 +100,7 @@ class CodexStreamReader(Reader):
             raise Foreign
         if event.type == "thread.started" and event.thread_id:
             self._begin(event.thread_id)
+            outrank_telemetry(self.out, event.thread_id)
         self._history = key_of(f"{self._history}{event}")
         cursor = self._cursor
         self.current_task = cursor.id
@@ -114,7 +117,8 @@ class CodexStreamReader(Reader):
                 self._totals[cursor.id] = RunningTotal(cursor.id, "", at, usage, rollout_group(cursor.id))
             cursor.exit()
         elif event.type == "turn.failed":
-            cursor.become("failed", _message(event.error))
+            cursor.become("failed", text := _message(event.error))
+            cursor.task.limited_until = at if "hit your usage limit" in text else 0
         elif event.type == "error":
             cursor.error(at, text_of(event.message), self._id("error"))
 
@@ -130,7 +134,7 @@ class CodexStreamReader(Reader):
         if kind == "error":
             self.out.note(self._cursor.id, at, "warning", item.message or "", self._id(item.id))
         elif kind in _REPLIES and completed:
-            self.out.output(self._cursor.span(self._replying(at)), item.text)
+            (self.out.thought if kind == "reasoning" else self.out.output)(self._replying(at), item.text)
         elif kind in _TOOLS:
             if item.id not in self._calls:
                 self._ask(item, kind, at)
@@ -138,17 +142,20 @@ class CodexStreamReader(Reader):
             if completed != (kind == "todo_list"):
                 self._end(item, at)
 
-    def _replying(self, at: float) -> str:
+    def _replying(self, at: float) -> Span:
         """Whatever the model does between two results is one call."""
         self._reply = self._reply or self._id("reply")
-        return self._cursor.whole(self._reply, "model", "reply", self._ready_at or at, at).id
+        span = self._cursor.whole(self._reply, "model", "reply", self._ready_at or at, at)
+        self._asking.reply(span)
+        return span
 
     def _ask(self, item: _Item, kind: str, at: float) -> None:
         # Calls that one reply asked for may be run one after the other, so only text proves a new reply.
         if self._reply is None and not self._calls:
             self._replying(at)
-        name = _TOOL_NAMES.get(kind) or ".".join(filter(None, (item.server, item.tool))) or kind
+        name = _TOOL_NAMES.get(kind) or (f"mcp__{item.server}__{item.tool}" if item.server else item.tool) or kind
         span = self._cursor.open(self._calls.put(item.id, self._id(item.id)), "tool", name, at)
+        self._asking.call(span)
         self.out.input(span, _arguments(item))
         span.writes = tuple(change.path for change in item.changes or ()) or None
 

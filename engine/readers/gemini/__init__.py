@@ -1,12 +1,19 @@
 """Gemini CLI."""
 
-from agenteye.engine.parsing.client import Client
+from agenteye.engine.parsing.client import Client, Environment
+
+
+def _folders(environment: Environment) -> list[str]:
+    """The second is where it may write inside its macOS sandbox."""
+    home = environment.get("GEMINI_CLI_HOME", "~")
+    return [f"{home}/.gemini/tmp", f"{home}/.cache/.gemini/tmp"]
+
 
 CLIENT = Client(
     name="gemini",
     title="Gemini CLI",
     formats=("gemini", "gemini-document", "gemini-stream"),
-    folders=lambda environment: [f"{environment.get('GEMINI_CLI_HOME', '~')}/.gemini/tmp"],
+    folders=_folders,
     variables=("GEMINI_CLI_HOME",),
     home_marks=(r"tmp/[^/]+/chats/.*",),
     home_name=r"\.gemini",
@@ -15,5 +22,7 @@ CLIENT = Client(
     unwalked=("tool-outputs",),
     private_names=(r"\.?(?:google_accounts|trustedfolders)\.json(?:\..*)?",),
     side_files=(r"/\.gemini/tmp/[^/]+/(?:logs\.json|checkpoint-[^/]*\.json|shell_history)$", r"/\.project_root$"),
+    programs=("gemini", "gemini-cli"),
+    stop_key="Escape",
     resume=("gemini", "--resume", "{id}"),
 )

@@ -8,11 +8,13 @@ from msgspec import Raw, Struct
 from agenteye.engine.bounded import Recent
 from agenteye.engine.model import Dispatch, Span, Status, Usage, scoped
 from agenteye.engine.parsing.agent_cursor import GLOBAL_ID_CHARS, AgentCursor
-from agenteye.engine.parsing.collector import Collector, prompt_key
+from agenteye.engine.parsing.collector import MAX_PATHS, Collector, prompt_key
 from agenteye.engine.parsing.documents import feed_each
 from agenteye.engine.parsing.previews import decoded, text_of
 from agenteye.engine.parsing.reader import NO_JSON, Count, Foreign, Stamp, decoder
+from agenteye.engine.parsing.telemetry import outrank_telemetry
 from agenteye.engine.readers.gemini.project import Project
+from agenteye.engine.readers.gemini.tools import EDITING_TOOLS, Call, book_edit, printed, prose, result_of
 from agenteye.engine.timestamps import parse_time
 
 UNLOGGED = "Gemini CLI logs omit its router and compression calls, and replies that its loop guard drops"
@@ -23,12 +25,13 @@ _GUARDED_TOOLS = ("run_shell_command", "replace", "write_file", "web_fetch")
 _ENDINGS: dict[str | None, Status] = {"success": "ok", "error": "error", "cancelled": "cancelled"}
 _INJECTED = ("<session_context>", "This is the Gemini CLI. We are setting up", "<hook_context>")
 _PARENT_FOLDER = re.compile(r"(?i)(?:chats/([^/]+)|([0-9a-f]{8}-[0-9a-f-]{27}))/[^/]+$")
-_EXIT_CODE = re.compile(r"(?m)^Exit Code: (-?\d+)")
-_WRAPPER = re.compile(r"\A<untrusted_context>\n|\n</untrusted_context>\s*\Z")
+_SHELL_ESCAPE = "I ran the following shell command:"
+_LIMIT = re.compile(r"(?i)exhausted your (?:daily quota|capacity)|usage limit reached")
+_RESET = re.compile(r"reset after (?:(\d+)h)?(?:(\d+)m)?(?:(\d+)s)?")
 _MAX_REMEMBERED = 500
 
 
-class _Tokens(Struct, gc=False):
+class Tokens(Struct, gc=False):
     input: Count = None
     output: Count = None
     cached: Count = None
@@ -42,25 +45,15 @@ class _Tokens(Struct, gc=False):
         return Usage(fresh, cached, 0, 0, (self.output or 0) + (self.thoughts or 0))
 
 
-class _Call(Struct, gc=False):
-    id: str | None = None
-    name: str | None = None
-    args: Raw = NO_JSON
-    status: str | None = None
-    timestamp: Stamp = None
-    result: Raw = NO_JSON
-    resultDisplay: Raw = NO_JSON
-    agentId: str | None = None
-
-
 class Message(Struct, gc=False):
     id: str | None = None
     type: str | None = None
     timestamp: Stamp = None
     content: Raw = NO_JSON
-    tokens: _Tokens | None = None
+    tokens: Tokens | None = None
     model: str | None = None
-    toolCalls: list[_Call] | None = None
+    thoughts: Raw = NO_JSON
+    toolCalls: list[Call] | None = None
 
 
 class Header(Message, gc=False):
@@ -106,6 +99,7 @@ class Chat:
         if began:
             cursor.see(began)
         self._out.supersede(chat_group(cursor.id))
+        outrank_telemetry(self._out, cursor.id)
         cursor.become("working" if self._subagent else "waiting")
         if self._subagent:
             cursor.task.parent = self._parent
@@ -136,16 +130,18 @@ class Chat:
             self._reply(message, identity, at, first)
         elif first and message.type == "user":
             self._user(decoded(message.content), identity, at)
-        elif first and (text := _prose(decoded(message.content))):
+        elif first and (text := prose(decoded(message.content))):
             self._remark(message.type, text, identity, at)
 
     def _user(self, content: Any, identity: str, at: float) -> None:
-        cursor, text = self.cursor, _prose(content).strip()
+        cursor, text = self.cursor, prose(content).strip()
         self._ready_at = at
         if text.startswith(_INJECTED):
             self._place(text)
         elif text.startswith("<state_snapshot>"):
             cursor.whole(scoped("compacted", identity), "step", "compacted", at, at).compaction = True
+        elif text.startswith(_SHELL_ESCAPE):  # no model call follows a command that the user runs
+            self._rest()
         elif text.startswith("System: ") and cursor.turn:
             self._out.note(cursor.id, at, "warning", text, identity)
             cursor.become("working")
@@ -168,6 +164,7 @@ class Chat:
             cursor.error(at, text, identity)
             if cursor.state == "working":
                 cursor.become("failed", text, guess=True)
+                cursor.task.limited_until = at + _seconds_to_reset(text) if _LIMIT.search(text) else 0
         else:
             self._out.note(cursor.id, at, "warning" if kind == "warning" else "info", text, identity)
             if text.startswith("Request cancelled"):
@@ -178,13 +175,20 @@ class Chat:
 
     def _reply(self, message: Message, identity: str, at: float, first: bool) -> None:
         cursor, out = self.cursor, self._out
-        text = _prose(decoded(message.content)) if out.detailed and first else ""
+        text = prose(decoded(message.content)) if out.detailed and first else ""
         # A message with no tokens was made up by the client.
         if message.tokens is not None:
             span = cursor.whole(scoped("gemini", identity), "model", None, self._ready_at or at, at)
             span.model = cursor.task.model = message.model
             out.usage(span, message.tokens.usage())
             out.caveat(UNLOGGED)
+            calls = (message.toolCalls or [])[:MAX_PATHS]
+            span.asked = tuple(call.name for call in calls if call.name) or span.asked
+            # Older logs stamp a reply only once its tools have run, and so once the user has allowed them.
+            if any(call.name in _GUARDED_TOOLS and call.status in _ENDINGS for call in calls) and first:
+                span.gate = "possible"
+            if first and out.wants_text and (thoughts := _thoughts(decoded(message.thoughts))):
+                out.thought(span, thoughts)
             if text:
                 out.output(span, text)
         if message.toolCalls:
@@ -194,7 +198,7 @@ class Chat:
         elif first:
             cursor.become("working")
 
-    def _tools(self, calls: list[_Call], message: str, asked_at: float) -> None:
+    def _tools(self, calls: list[Call], message: str, asked_at: float) -> None:
         cursor, news = self.cursor, False
         for index, call in enumerate(calls):
             identity = scoped(message, call.id or index)
@@ -214,7 +218,7 @@ class Chat:
         else:
             cursor.become("working")
 
-    def _ask(self, span: Span, call: _Call) -> None:
+    def _ask(self, span: Span, call: Call) -> None:
         if not self._project.settled:
             self._place(bytes(call.args)[:4000].decode("utf-8", "replace"))
         if not self._out.detailed:
@@ -231,16 +235,18 @@ class Chat:
             span.batched = True  # calls that run side by side are all stamped when the last one ends
             self._out.dispatch(Dispatch(span.task, span.id, prompt_key(text_of(prompt)), span.start or 0.0))
 
-    def _end(self, identity: str, call: _Call) -> None:
+    def _end(self, identity: str, call: Call) -> None:
         at = self.cursor.see(parse_time(call.timestamp))
         span = self.cursor.close(identity, at, _ENDINGS[call.status])
         shell = call.name == "run_shell_command"
         if shell or self._out.detailed:
-            result = _result(decoded(call.result)) or decoded(call.resultDisplay)
-            # The client calls a command that exits non-zero a success.
-            if shell and span.status == "ok" and _EXIT_CODE.findall(text_of(result)[-1000:])[-1:] not in ([], ["0"]):
-                span.status = "error"
+            result = result_of(call)
+            if shell:
+                result, failed = printed(text_of(result))
+                span.status = "error" if failed and span.status == "ok" else span.status
             self._out.output(span, result)
+        if call.name in EDITING_TOOLS and span.status == "ok" and self._out.wants_text:
+            book_edit(self._out, span, call)
         if call.agentId:
             child = self._out.task(call.agentId)
             child.spawned_by, child.likely_parent = identity, self.cursor.id
@@ -248,19 +254,12 @@ class Chat:
         self._ready_at = self.cursor.clock
 
 
-def _prose(content: Any) -> str:
-    """Content is a string, a part or a list of either."""
-    parts = content if isinstance(content, list) else [content]
-    texts = (part.get("text") if isinstance(part, dict) and not part.get("thought") else part for part in parts)
-    return "\n".join(text for text in texts if isinstance(text, str))
+def _thoughts(thoughts: Any) -> str:
+    listed = (thought for thought in thoughts if isinstance(thought, dict)) if isinstance(thoughts, list) else ()
+    return "\n\n".join(f"**{text_of(each.get('subject'))}**\n{text_of(each.get('description'))}" for each in listed)
 
 
-def _result(parts: Any) -> str:
-    texts = []
-    for part in parts if isinstance(parts, list) else [parts]:
-        answer = part.get("functionResponse") if isinstance(part, dict) else None
-        response = answer.get("response") if isinstance(answer, dict) else _prose(part)
-        if isinstance(response, dict):
-            response = response.get("error") or response.get("output", response)
-        texts.append(_WRAPPER.sub("", text_of(response)))
-    return "\n".join(texts)
+def _seconds_to_reset(text: str) -> int:
+    reset = _RESET.search(text)
+    hours, minutes, seconds = (int(part[:6]) for part in reset.groups("0")) if reset else (0, 0, 0)
+    return hours * 3600 + minutes * 60 + seconds

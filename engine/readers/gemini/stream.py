@@ -9,7 +9,9 @@ from agenteye.engine.parsing.agent_cursor import AgentCursor
 from agenteye.engine.parsing.collector import Collector
 from agenteye.engine.parsing.previews import decoded, text_of
 from agenteye.engine.parsing.reader import NO_JSON, Count, Foreign, Reader, Stamp, decoder
+from agenteye.engine.parsing.telemetry import outrank_telemetry
 from agenteye.engine.readers.gemini.chat import SPAWNING_TOOLS, chat_group
+from agenteye.engine.readers.gemini.tools import EDITING_TOOLS, Call, book_edit
 from agenteye.engine.timestamps import parse_time
 
 SUMS_ONLY = "A Gemini CLI stream gives tokens only as closing sums, and hides exit codes and sub-agents' calls"
@@ -84,6 +86,7 @@ class GeminiStreamReader(Reader):
             raise Foreign
         if event.type == "init" and event.session_id:
             self._begin(event.session_id, parse_time(event.timestamp), event.model)
+            outrank_telemetry(self.out, event.session_id)
         cursor = self._cursor
         self.current_task = cursor.id
         at = cursor.see(parse_time(event.timestamp))
@@ -95,7 +98,7 @@ class GeminiStreamReader(Reader):
             cursor.begin_turn(scoped(self._process, f"turn {at}"), at, decoded(event.content))
             self._ready_at, self._replying = at, False
         elif event.type == "message":
-            self.out.output(self._reply(at), event.content)
+            self.out.piece(self._reply(at), event.content)
             cursor.streamed(at, text_of(decoded(event.content)))
         elif event.type == "tool_use":
             self._tool_use(event, at)
@@ -128,6 +131,8 @@ class GeminiStreamReader(Reader):
         self._reply(at)
         span = self._cursor.open(scoped(self._process, event.tool_id), "tool", event.tool_name, at)
         self.out.input(span, event.parameters)
+        if event.tool_name in EDITING_TOOLS and self.out.wants_text:
+            book_edit(self.out, span, Call(name=event.tool_name, args=event.parameters))
         if event.tool_name in SPAWNING_TOOLS:
             self.out.subagent(span.id, span.task, at).stand_in = span.stand_in
 

@@ -6,6 +6,7 @@ from msgspec import Raw, Struct, ValidationError, field
 
 from agenteye.engine.bounded import Recent
 from agenteye.engine.model import Kind, Span, Status, Usage, scoped
+from agenteye.engine.parsing.asking import Asking
 from agenteye.engine.parsing.collector import Collector
 from agenteye.engine.parsing.layouts import level_named
 from agenteye.engine.parsing.previews import decoded, error_line, text_of
@@ -91,6 +92,7 @@ class NativeReader(Reader):
     def __init__(self, path: str, out: Collector) -> None:
         super().__init__(path, out)
         self._lineage: Lineage[_Owner] = Lineage()
+        self._asking = Asking(out)
         self._roots: Recent[str, str] = Recent(MAX_RUNS)
         self._unplaced_agents: Recent[str, tuple[str, float]] = Recent(MAX_RUNS)  # with their tasks and starts
         self._early_ends: Recent[str, _Ending] = Recent(MAX_REMEMBERED)
@@ -142,6 +144,8 @@ class NativeReader(Reader):
         span.name = str(event.name if event.name is not None else event.id)
         span.paths = (event.paths,) if isinstance(event.paths, str) else event.paths
         self.out.input(span, event.input)
+        if span.kind in _CALLS:
+            (self._asking.reply if span.kind == "model" else self._asking.call)(span)
         if parent and above is None:
             self._lineage.await_parent(identity, parent)
         if owner:

@@ -46,6 +46,10 @@ class TaskFacts(Struct, omit_defaults=True):
     folder: str | None = None
     branch: str | None = None
     housekeeping: bool | None = None
+    limited_until: _Time = None
+    background: _Count = None
+    forked: bool | None = None
+    repository: Annotated[int, Meta(ge=0, le=2**63 - 1)] | None = None
 
 
 class Recorded(Struct, omit_defaults=True):

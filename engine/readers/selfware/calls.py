@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from agenteye.engine.model import Span
+from agenteye.engine.model import Span, scoped
 from agenteye.engine.parsing.agent_cursor import AgentCursor
 from agenteye.engine.parsing.collector import Collector
 from agenteye.engine.parsing.previews import unwrapped
@@ -27,9 +27,14 @@ class ToolRecord(Struct, gc=False):
         return max(end - (self.duration_ms or 0) / 1000, 0.0)
 
 
-def audit_group(session: str) -> str:
-    """What a session log supersedes of the audit log."""
-    return f"selfware audit|{session}"
+def audited_group(name: str | None, at: float) -> str:
+    """A checkpoint names no session, so an audited call gives way to any of its name that ended in its second."""
+    return f"selfware audited|{name} {int(at)}"
+
+
+def supersede_audited(out: Collector, name: str | None, at: float) -> None:
+    for shift in (-_SLACK_SECONDS, 0, _SLACK_SECONDS):
+        out.supersede(audited_group(name, at + shift))
 
 
 def checkpoint_group(task: str) -> str:
@@ -63,6 +68,6 @@ def book_tool(out: Collector, cursor: AgentCursor, identity: str, call: ToolReco
 
 def book_unseen_calls(out: Collector, cursor: AgentCursor, count: int, at: float) -> None:
     """Model calls that left only their effects. Without them the tokens would read as zero, not as unknown."""
-    span = cursor.whole(f"{cursor.stand_in} calls", "model", "model calls", at, at)
+    span = cursor.whole(scoped(cursor.id, "unseen calls"), "model", "model calls", at, at)
     span.count, span.summed = max(count, span.count or 1), True
     out.caveat(NO_USAGE)

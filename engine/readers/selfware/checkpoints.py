@@ -90,6 +90,7 @@ class SelfwareDeltaReader(Reader):
             end = cursor.see(at or saved_at)
             cursor.see(call.start(end))
             calls.book_tool(self.out, cursor, scoped(cursor.id, f"{local} {alike[local]}"), call, end)
+            calls.supersede_audited(self.out, call.tool_name, end)
 
 
 class SelfwareCheckpointReader(SelfwareDeltaReader):

@@ -7,6 +7,7 @@ from msgspec import Struct
 from agenteye.engine.bounded import Recent
 from agenteye.engine.model import scoped
 from agenteye.engine.parsing.agent_cursor import AgentCursor
+from agenteye.engine.parsing.asking import Asking
 from agenteye.engine.parsing.collector import Collector
 from agenteye.engine.parsing.previews import text_of
 from agenteye.engine.parsing.reader import Count, Foreign, Reader, decoder
@@ -59,7 +60,7 @@ class SelfwareReader(Reader):
         self._begin("")
 
     def _begin(self, session: str) -> None:
-        self._cursor = AgentCursor(self.out, session)
+        self._cursor, self._asking = AgentCursor(self.out, session), Asking(self.out)
         self._model: str | None = None
         self._loop_state = "start"
 
@@ -75,7 +76,6 @@ class SelfwareReader(Reader):
         if event.session_id != self._cursor.id:
             self._begin(event.session_id)
             self.current_task = event.session_id
-            self.out.supersede(calls.audit_group(event.session_id))
         cursor = self._cursor
         at = cursor.see(parse_time(event.timestamp))
         if event.task_id:
@@ -91,7 +91,9 @@ class SelfwareReader(Reader):
         elif kind in ("turn_start", "turn_end"):
             self._step(event, details, at)
         elif kind == "tool_call":
-            calls.book_tool(self.out, cursor, scoped(cursor.id, f"{event.tool_name} {event.timestamp}"), event, at)
+            identity = scoped(cursor.id, f"{event.tool_name} {event.timestamp}")
+            self._asking.call(calls.book_tool(self.out, cursor, identity, event, at))
+            calls.supersede_audited(self.out, event.tool_name, at)
         elif kind == "context_compression":
             cursor.whole(scoped(cursor.id, f"compacted {at}"), "step", "compacted", at, at).compaction = True
         elif kind == "task_end":
@@ -121,13 +123,15 @@ class SelfwareReader(Reader):
             cursor.error(at, text_of(event.result) or "the model call failed")
         elif not details.use_last_message:  # which would replay the planning reply
             identity = scoped(cursor.id, f"call {event.timestamp}")
-            cursor.whole(identity, "model", None, event.start(at), at).model = self._model
+            span = cursor.whole(identity, "model", None, event.start(at), at)
+            span.model = self._model
+            self._asking.reply(span)
             calls.supersede_traced(self.out, None, at)
             self.out.caveat(calls.NO_USAGE)
 
 
 class SelfwareAuditReader(Reader):
-    """A day's sessions, mixed. Its calls count only for those that have no session log."""
+    """A day's sessions, mixed. A call counts only if neither a session log nor a checkpoint has it."""
 
     name = "selfware-audit"
 
@@ -145,7 +149,7 @@ class SelfwareAuditReader(Reader):
         kind, session = event.event_type, event.session_id
         if not session or kind not in (*_EDGES, *_AUDIT_EVENTS) or (kind in _EDGES and event.details):
             raise Foreign
-        cursor = self._sessions.get(session) or AgentCursor(self.out, session, calls.audit_group(session))
+        cursor = self._sessions.get(session) or AgentCursor(self.out, session)
         at = self._sessions.put(session, cursor).see(parse_time(event.timestamp))
         cursor.clock = at - _AUDIT_DEFERS_SECONDS
         if kind == "session_start":
@@ -153,8 +157,10 @@ class SelfwareAuditReader(Reader):
         elif kind in ("tool_execution", "safety_block"):
             event.result = event.context
             event.arguments = {"args_hash": event.args_hash} if event.args_hash else None
+            is_first, cursor.stand_in = cursor.stand_in is None, calls.audited_group(event.tool_name, at)
             calls.book_tool(self.out, cursor, scoped(session, f"audited {event.tool_name} {at}"), event, at)
-            calls.book_unseen_calls(self.out, cursor, 1, at)
+            if is_first:
+                calls.book_unseen_calls(self.out, cursor, 1, at)
             cursor.become("working")
         elif kind == "session_end":
             cursor.exit()

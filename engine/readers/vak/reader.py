@@ -206,8 +206,15 @@ class VakReader(Reader):
         if call is None and meta.usage:
             call = self._call(meta.usage, meta, identity, self._ready_at or at, at).id
         tools = [block for block in blocks if block.type == "tool_use"]
-        if call and self.out.detailed and (text := _prose(blocks)):
-            self.out.output(cursor.span(call), text)
+        if call:
+            reply = cursor.span(call)
+            reply.asked = tuple(block.name for block in tools if block.name) or None
+            for block in blocks if self.out.wants_text else ():
+                if block.thinking:
+                    self.out.thought(reply, block.thinking)
+            if self.out.detailed and (text := _prose(blocks)):
+                self.out.output(reply, text)
+                self.out.replied(cursor.id, text)
         for index, block in enumerate(tools):
             span = cursor.open(scoped(identity, block.id or index), "tool", block.name, at)
             self._open_calls.put(block.id or "", span.id)
