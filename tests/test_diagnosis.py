@@ -126,7 +126,7 @@ def test_a_clients_open_call_is_a_cliff_only_with_proof_of_death(tmp_path, exite
     assert verdict(chat, "cliff") == expected
 
 
-@pytest.mark.parametrize(("timeout", "seconds"), [(7200, 3601), (None, 3601)])
+@pytest.mark.parametrize(("timeout", "seconds"), [(60, 61), (7200, 3601), (None, 3601)])
 def test_time_past_a_calls_timeout_was_spent_waiting_for_approval(tmp_path, timeout, seconds):
     chat = (
         Chat(tmp_path)

@@ -55,7 +55,7 @@ def test_worked_case(case, tmp_path):
 
 
 def asks_of_a_scan(case):
-    wanted = {"detected"}
+    wanted = {"detected", "duration_ms_at_most"}
     return case.values[0] is None or wanted & json.loads((case.values[0] / "expect.json").read_text()).keys()
 
 

@@ -64,7 +64,7 @@ def fixed_tokens(case: Case, opening: Stretch) -> int | None:
         return None
     if first.call.span.task != task.id or case.client.traced:
         return first.size
-    if case.run.partial or parent is None or parent.span.kind != "turn":
+    if case.run.partial or task.forked or parent is None or parent.span.kind != "turn":
         return None
     if any(node.span.compaction and node.start < first.call.end for node in case.nodes if node.span.task == task.id):
         return None
