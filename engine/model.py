@@ -206,6 +206,10 @@ class TaskUpdate(Struct, array_like=True, gc=False):
     last_reply: str | None = None
     # It comes from a copy, such as telemetry. The agent's own log, if there is one, gives its source and format.
     secondhand: bool | None = None
+    # It is a fork that kept its original's `began`, and was still copying at this time. It takes the place of `began`.
+    forked_at: float | None = None
+    # A record beside its log says that its process ended then, and not how.
+    ended_at: float | None = None
     # With "failed": the plan's limit stopped it until then, or with its `state_at` for a time untold. Else 0.
     limited_until: float | None = None
     # The sub-agents that it still awaits, though its turn has ended.
