@@ -29,6 +29,15 @@ def _no_folders(environment: Environment) -> Iterable[str]:
     return ()
 
 
+class Index(Struct, frozen=True):
+    """A file in which a client lists where else it keeps logs."""
+
+    folder: Callable[[Environment], str]
+    name: str
+    # The absolute paths in such a file.
+    paths_in: Callable[[bytes], Iterable[str]]
+
+
 class Client(Struct, frozen=True, kw_only=True, eq=False):
     """Every command imports every declaration, so one must not import its readers."""
 
@@ -43,6 +52,9 @@ class Client(Struct, frozen=True, kw_only=True, eq=False):
     # Its default sources, and the variables besides XDG's that move them.
     folders: Callable[[Environment], Iterable[str]] = _no_folders
     variables: tuple[str, ...] = ()
+    index: Index | None = None
+    # Regular expressions for how the path of one of its SQLite databases ends, without the extension.
+    databases: tuple[str, ...] = ()
 
     # Regular expressions for the rest of a path that lies in its own folder, from that folder's end on.
     home_marks: tuple[str, ...] = ()

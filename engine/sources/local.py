@@ -5,11 +5,12 @@ import glob
 import os
 import threading
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any
 
 from agenteye.engine.errors import AgenteyeError
 from agenteye.engine.sources import walk
-from agenteye.engine.sources.names import UNWALKED_FOLDERS
+from agenteye.engine.sources.names import UNWALKED_FOLDERS, keeper_of
 from agenteye.engine.sources.source import FileGone, FileInfo, Root
 from agenteye.engine.sources.tree import TreeSource
 
@@ -30,6 +31,10 @@ class LocalSource(TreeSource):
         self._set_roots(roots)
         self._watcher: threading.Thread | None = None
         self._stop = threading.Event()
+        # A watch on a database does not cover its `-wal`, so databases are polled as well.
+        self._databases: dict[str, Row] = {}
+        self._lookout: walk.Lookout | None = None
+        self._looked_at = 0.0
 
     def open(self) -> None:
         for path, optional in self._roots:
@@ -42,16 +47,42 @@ class LocalSource(TreeSource):
                 raise AgenteyeError(f"{path}: {why}")
 
     def _walk_starts(self, starts: "list[Start]") -> "tuple[list[Row], dict[str, str]]":
-        return walk.walk(walk.expand(starts), UNWALKED_FOLDERS)[:2]
+        rows, problems, _ = walk.walk(walk.expand(starts), UNWALKED_FOLDERS)
+        self._poll_databases(rows, {})
+        return rows, problems
 
     def _walk_paths(self, paths: list[str]) -> "list[Row]":
-        return walk.walk(paths, UNWALKED_FOLDERS)[0]
+        rows = walk.walk(paths, UNWALKED_FOLDERS)[0]
+        self._poll_databases(rows, self._databases)
+        return rows
+
+    def _poll_databases(self, rows: "list[Row]", known: "dict[str, Row]") -> None:
+        found = {row[0]: row for row in rows if row[0].endswith(walk.DATABASE_SUFFIXES)}
+        found = {path: row for path, row in found.items() if path in self._named or keeper_of(path)}
+        if found and self._watcher:
+            self._databases = {**known, **found}
+            self._lookout = walk.Lookout([], UNWALKED_FOLDERS, list(self._databases.values()), [])
 
     def read(self, file: FileInfo, offset: int, size: int) -> bytes:
         data = walk.read_range(file.path, file.identity, offset, size)
         if data is None:
             raise FileGone("the file was deleted or replaced")
         return data
+
+    def query(self, file: FileInfo, tables: Collection[str], queries: list[str]) -> list[list[Sequence[Any]]]:
+        from agenteye.engine.sources.query import run_queries
+
+        answers = run_queries(file.path, file.identity, tables, queries)
+        if answers is None:
+            raise FileGone("the file was deleted or replaced")
+        return answers
+
+    def wait(self, timeout: float) -> set[str]:
+        changed = super().wait(timeout)
+        if self._lookout and time.monotonic() - self._looked_at > _LOOK_SECONDS / 2:
+            self._looked_at = time.monotonic()
+            changed.update(self._lookout.look())
+        return changed | {path[:-4] for path in changed if path.endswith("-wal") and path[:-4] in self._databases}
 
     def start_watching(self) -> None:
         super().start_watching()

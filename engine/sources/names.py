@@ -6,6 +6,7 @@ from typing import Literal
 
 from agenteye.engine.parsing.client import Client
 from agenteye.engine.readers import all_clients
+from agenteye.engine.sources.walk import DATABASE_SUFFIXES
 
 # How a file in no known format is taken: as a log, as one if its lines look like one, or as a side file.
 Trust = Literal["log", "maybe", "side"]
@@ -33,6 +34,11 @@ _PRIVATE_NAME = re.compile(
 _PRIVATE_PATH = re.compile(_any_of(part for client in _CLIENTS for part in client.private_paths), re.IGNORECASE)
 _SIDE_FILE = re.compile(_any_of(part for client in _CLIENTS for part in client.side_files), re.IGNORECASE)
 _UNOPENED = [(re.compile(part), why) for client in _CLIENTS for part, why in client.unopened]
+_DATABASES = [
+    (re.compile(rf"(?i)/(?:{_any_of(client.databases)})\.(?:db|sqlite3?)$"), client)
+    for client in _CLIENTS
+    if client.databases
+]
 _HOMED = [client for client in _CLIENTS if client.home_marks or client.home_name]
 # A group for each client, in that order.
 _HOME_MARK = re.compile("/(?:" + _any_of(f"({_any_of(client.home_marks)})" for client in _HOMED) + ")$")
@@ -51,6 +57,13 @@ _LOG_NAME = re.compile(r"\.(?:log|out|err|jsonl|ndjson)(?:$|[.-])|^(?:std(?:out|
 
 def is_private(path: str) -> bool:
     return bool(_PRIVATE_NAME.fullmatch(path.rpartition("/")[2].lower()) or _PRIVATE_PATH.search(path))
+
+
+def keeper_of(path: str) -> Client | None:
+    """The client whose database has such a path."""
+    if not path.endswith(DATABASE_SUFFIXES):
+        return None
+    return next((client for pattern, client in _DATABASES if pattern.search(path)), None)
 
 
 def client_home(path: str) -> tuple[str, Client] | None:

@@ -2,8 +2,8 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
@@ -11,6 +11,8 @@ from agenteye.engine.errors import AgenteyeError
 
 
 class FileInfo(Struct, array_like=True, frozen=True, gc=False):
+    """A database and its `-wal` are listed as one file."""
+
     path: str
     size: int
     modified: float
@@ -48,7 +50,7 @@ class Connecting(SourceDown):
 
 
 class Source(ABC):
-    """`read`, `login`, `wake` and `close` may be called from any thread; the rest from the tailer's alone."""
+    """`read`, `query`, `login`, `wake` and `close` may be called from any thread; the rest from the tailer's alone."""
 
     # "" for this machine.
     host = ""
@@ -87,6 +89,10 @@ class Source(ABC):
     @abstractmethod
     def read(self, file: FileInfo, offset: int, size: int) -> bytes:
         """Up to `size` bytes. Raises `FileGone`, or another OSError if the file cannot be read."""
+
+    def query(self, file: FileInfo, tables: Collection[str], queries: list[str]) -> list[list[Sequence[Any]]]:
+        """The rows of each query on a database, of which only `tables` can be read. Raises as `read` does."""
+        raise OSError("a database cannot be read from here")
 
     def connect(self) -> None:  # noqa: B027 (optional)
         """Called on all sources before any is opened. It starts what is slow, and does not wait."""

@@ -1,5 +1,6 @@
 """Which files belong to a source made of folders, files and globs, whichever machine they are on."""
 
+import contextlib
 import fnmatch
 import glob
 import os
@@ -9,6 +10,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
+from agenteye.engine.sources.defaults import INDEXES
 from agenteye.engine.sources.names import CREDENTIALS, UNWALKED_FOLDERS, is_private, rotation_of
 from agenteye.engine.sources.source import FileInfo, Listing, Root, Source
 from agenteye.engine.sources.walk import stem_of
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 _WILDCARD = re.compile(r"(\*+|\?|\[!?\]?[^\]/]*\])")
 _VISIBLE = r"(?!\.)"
+_MAX_INDEX_BYTES = 1 << 20
 
 
 class TreeSource(Source):
@@ -26,6 +29,8 @@ class TreeSource(Source):
         self._watched_since: float | None = None
         # The identities in the latest listing, by which a file is still known after rotation has renamed it.
         self._listed: set[str] = set()
+        # What each list of further roots held when it was last read.
+        self._indexed: dict[str, tuple[FileInfo, list[Root]]] = {}
         self._set_roots([])
 
     @abstractmethod
@@ -38,7 +43,9 @@ class TreeSource(Source):
 
     def _set_roots(self, roots: list[Root]) -> None:
         """Their paths are absolute."""
-        self._roots = roots
+        self._given, defaults = roots, [root.path for root in roots if root.optional]
+        self._indexes = {path: index for index in INDEXES for path in defaults if os.path.basename(path) == index.name}
+        roots = self._roots = roots + [root for _, further in self._indexed.values() for root in further]
         self._named = {root.path for root in roots}
         globs = [path for path in self._named if glob.has_magic(path)]
         literal = [re.escape(_slashed(path).rstrip("/")) for path in self._named]
@@ -61,14 +68,32 @@ class TreeSource(Source):
 
     def scan(self) -> Listing:
         listing = self._select(*self._walk_starts(self._starts()))
+        if self._follow_indexes(listing.files):
+            listing = self._select(*self._walk_starts(self._starts()))
+        listing.files = [info for info in listing.files if info.path not in self._indexes]
         self._listed = {info.identity for info in listing.files}
         return listing
 
     def stat(self, paths: Collection[str]) -> list[FileInfo]:
         within = sorted(filter(self._reaches, paths))
         files = self._select(self._walk_paths(within), {}).files if within else []
+        if further := self._follow_indexes(files):
+            files += self._select(self._walk_paths(further), {}).files
         self._listed.update(info.identity for info in files)
-        return files
+        return [info for info in files if info.path not in self._indexes]
+
+    def _follow_indexes(self, files: list[FileInfo]) -> list[str]:
+        """Takes in those of the files that list further roots. Returns the roots that are new."""
+        before = self._named
+        for info in files if self._indexes else ():
+            if info.path in self._indexes and self._indexed.get(info.path, (None,))[0] != info:
+                # One that is being written is read again at its next change.
+                with contextlib.suppress(OSError, ValueError, TypeError, LookupError, AttributeError, RecursionError):
+                    paths = self._indexes[info.path].paths_in(self.read(info, 0, _MAX_INDEX_BYTES))
+                    usable = (os.path.normpath(path) for path in paths if os.path.isabs(path) and "\0" not in path)
+                    self._indexed[info.path] = info, [Root(path, optional=True) for path in usable]
+                    self._set_roots(self._given)
+        return sorted(self._named - before)
 
     def _reaches(self, path: str) -> bool:
         path = _slashed(path)

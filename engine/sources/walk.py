@@ -3,6 +3,7 @@
 This file is also sent to remote hosts, so it keeps to the standard library and to Python 3.6.
 """
 
+import contextlib
 import glob
 import os
 import stat
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     Mark = tuple[int, float, float]
 
 ROTATED_SUFFIX = "[.-]*"
+DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 # What one look of a lookout may cost, in files and folders.
 _LIVELY, _SWEPT = 60, 150
 _EXPAND_SECONDS = 1.0
@@ -59,6 +61,16 @@ def identity_of(status: os.stat_result, path: str) -> str:
     return f"{status.st_dev}:{status.st_ino or path}"
 
 
+def _mark_of(path: str, status: os.stat_result) -> "Mark":
+    """Size, modified and changed. A database's newest rows are in its `-wal`, so the two count as one file."""
+    size, modified = status.st_size, status.st_mtime
+    if path.endswith(DATABASE_SUFFIXES):
+        with contextlib.suppress(OSError):
+            wal = os.stat((os.path.realpath(path) if os.path.islink(path) else path) + "-wal")
+            size, modified = size + wal.st_size, max(modified, wal.st_mtime if wal.st_size else 0)
+    return size, modified, status.st_ctime
+
+
 def walk(tops: "Iterable[str]", unwalked: "Collection[str]") -> "tuple[list[Row], dict[str, str], list[str]]":
     """The files at and below `tops`, the paths that could not be listed with why, and the folders."""
     rows, problems, folders = [], {}, {}
@@ -70,7 +82,8 @@ def walk(tops: "Iterable[str]", unwalked: "Collection[str]") -> "tuple[list[Row]
             identity = identity_of(status, path)
             if stat.S_ISREG(status.st_mode):
                 target = os.path.realpath(path) if is_link else ""
-                rows.append((path, status.st_size, status.st_mtime, identity, status.st_ctime, target))
+                size, modified, changed = _mark_of(path, status)
+                rows.append((path, size, modified, identity, changed, target))
             elif stat.S_ISDIR(status.st_mode) and identity not in folders:
                 folders[identity] = path
                 with os.scandir(path) as entries:
@@ -101,10 +114,9 @@ def read_range(path: str, identity: str, offset: int, size: int) -> "bytes | Non
 
 def _mark(path: str) -> "Mark | None":
     try:
-        status = os.stat(path)
+        return _mark_of(path, os.stat(path))
     except OSError:
         return None
-    return status.st_size, status.st_mtime, status.st_ctime
 
 
 class Lookout:

@@ -1,4 +1,4 @@
-"""The remote side in Python. It is sent after `walk.py` as one script, so it too keeps to Python 3.6.
+"""The remote side in Python. It is sent after `walk.py` and `query.py` as one script, so it too keeps to Python 3.6.
 
 It writes nothing and holds no cursor: all that it remembers is what to poll.
 """
@@ -15,6 +15,7 @@ import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from agenteye.engine.sources.query import run_queries
     from agenteye.engine.sources.walk import Lookout, Start, expand, read_range, walk, why_missing
 
 _LOOK_SECONDS = 0.1
@@ -97,6 +98,10 @@ class Agent:
 
     def on_read(self, path: str, identity: str, offset: int, size: int) -> "bytes | None":
         return read_range(path, identity, offset, size)
+
+    def on_query(self, path: str, identity: str, tables: "list[str]", queries: "list[str]") -> "bytes | None":
+        answers = run_queries(path, identity, tables, queries)
+        return None if answers is None else json.dumps(answers, ensure_ascii=False, separators=(",", ":")).encode()
 
     def on_run(self, script: str, seconds: float) -> bytes:
         nothing = subprocess.DEVNULL

@@ -1,7 +1,7 @@
 """Our end of the conversation with `agent.py`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -33,7 +33,9 @@ def launcher(marker: str) -> str:
 @cache
 def _script() -> bytes:
     here = Path(__file__).parent
-    return (here.parent / "walk.py").read_bytes() + (here / "agent.py").read_bytes()
+    return b"".join(
+        path.read_bytes() for path in (here.parent / "walk.py", here.parent / "query.py", here / "agent.py")
+    )
 
 
 def paths_in(news: bytes) -> list[str]:
@@ -76,6 +78,10 @@ class PythonRemote(Remote):
 
     def ask_for(self, file: FileInfo, offset: int, size: int) -> Reply:
         return self._ask("read", file.path, file.identity, offset, size)
+
+    def query(self, file: FileInfo, tables: Collection[str], queries: list[str]) -> list[list[Sequence[Any]]]:
+        reply = self._ask("query", file.path, file.identity, list(tables), queries)
+        return list(_parsed(self.bytes_of(reply, 0, 0), list[list[list[Any]]]))
 
     def run(self, script: str) -> bytes:
         reply = self._wait(self._ask("run", script, remote.RUN_SECONDS))

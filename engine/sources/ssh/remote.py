@@ -1,8 +1,8 @@
 """What can be asked of a remote host, whichever program answers there."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any
 
 from agenteye.engine.sources.source import FileGone, FileInfo
 from agenteye.engine.sources.ssh.link import Link, Reply
@@ -51,6 +51,10 @@ class Remote(ABC):
     @abstractmethod
     def run(self, script: str) -> bytes:
         """What a shell script prints within `RUN_SECONDS`."""
+
+    def query(self, file: FileInfo, tables: Collection[str], queries: list[str]) -> list[list[Sequence[Any]]]:
+        """Raises as `Source.query` does."""
+        raise OSError("a database needs python3 with its sqlite3 module, which is missing there")
 
     def bytes_of(self, reply: Reply, offset: int, size: int) -> bytes:
         """Waits for what `ask_for` asked. Raises as `Source.read` does."""

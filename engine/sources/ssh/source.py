@@ -4,8 +4,8 @@ import contextlib
 import random
 import threading
 import time
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 from agenteye.engine.sources.names import CREDENTIALS, is_private
 from agenteye.engine.sources.source import Connecting, FileInfo, SourceDown
@@ -112,6 +112,10 @@ class SshSource(TreeSource):
         with self._reaching() as remote:
             data = self._prefetch.read(remote, file, offset, size) if self._prefetch else None
             return remote.bytes_of(remote.ask_for(file, offset, size), offset, size) if data is None else data
+
+    def query(self, file: FileInfo, tables: Collection[str], queries: list[str]) -> list[list[Sequence[Any]]]:
+        with self._reaching() as remote:
+            return remote.query(file, tables, queries)
 
     def run(self, script: str) -> bytes:
         """What a shell script prints there. Any thread may call it."""

@@ -1,0 +1,208 @@
+"""Reads another program's SQLite database, and leaves its files exactly as they are.
+
+Opened in the ordinary way, even read-only, SQLite creates a `-wal` and a `-shm` and writes to the second.
+This file is also sent to remote hosts, after `walk.py`, so it keeps to the standard library and to Python 3.6.
+"""
+
+import contextlib
+import errno
+import os
+import struct
+import threading
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import sqlite3
+    from collections.abc import Collection, Iterator, Sequence
+    from typing import Any, BinaryIO
+
+    Rows = list[Sequence[Any]]
+
+# A query's rows end early once their text is longer than this.
+ANSWER_CHARS = 4 << 20
+LOCKED = "the database is locked by another program"
+_MAGIC = b"SQLite format 3\0"
+# The first that reads a `-shm` without writing to it.
+_OLDEST_SQLITE = (3, 22)
+# The bytes of a database on which SQLite takes its shared and exclusive locks.
+_LOCK_OFFSET, _LOCK_BYTES = 0x40000002, 510
+# A program that opens or closes its database locks it for a moment.
+_PAUSES = (0.005, 0.02, 0.1)
+_QUERY_SECONDS = 20
+_SELECT, _READ, _PRAGMA, _TRANSACTION, _FUNCTION, _RECURSIVE = 21, 20, 19, 22, 31, 33
+# Closing any descriptor of a file ends all the locks that a process has on it, so threads take turns.
+_TURN = threading.Lock()
+
+
+class _Busy(Exception):
+    """Another try may succeed."""
+
+
+def run_queries(path: str, identity: str, tables: "Collection[str]", queries: "list[str]") -> "list[Rows] | None":
+    """The rows of each query, all as of one moment. They can read no table but `tables`.
+
+    None if the path no longer leads to that file. Raises OSError with the cause in words.
+    """
+    try:
+        import sqlite3
+    except ImportError:
+        raise OSError("a database needs Python's sqlite3 module, which is missing there") from None
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise OSError(f"a database needs SQLite 3.22 or later, and Python there has {sqlite3.sqlite_version}")
+    for pause in (*_PAUSES, 0):
+        try:
+            with _TURN, _reading(os.path.realpath(path), identity) as connection:
+                return _answer(connection, tables, queries) if connection else None
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            return None
+        except _Busy:
+            time.sleep(pause)
+        except sqlite3.Error as error:
+            if not any(word in str(error) for word in ("locked", "locking", "readonly")):
+                raise OSError(_in_words(str(error))) from None
+            time.sleep(pause)
+    raise OSError(LOCKED)
+
+
+def _in_words(message: str) -> str:
+    if "interrupted" in message:
+        return f"the database took over {_QUERY_SECONDS} s to answer"
+    damaged = any(words in message for words in ("malformed", "not a database", "disk I/O"))
+    return f"the database is damaged ({message})" if damaged else f"the database cannot be read ({message})"
+
+
+@contextlib.contextmanager
+def _reading(path: str, identity: str) -> "Iterator[sqlite3.Connection | None]":
+    import sqlite3
+
+    # Without O_NONBLOCK, a pipe that has taken the file's place would hang us.
+    flags = getattr(os, "O_NONBLOCK", 0)
+    with open(path, "rb", buffering=0, opener=lambda name, mode: os.open(name, mode | flags)) as file:
+        status = os.fstat(file.fileno())
+        if f"{status.st_dev}:{status.st_ino}" != identity and status.st_ino:
+            yield None
+            return
+        # Checked here, because SQLite deletes a `-wal` that it finds beside an empty file.
+        if file.read(len(_MAGIC)) != _MAGIC:
+            raise OSError("the database is damaged, or is not SQLite's")
+        shared = _joins_its_program(file, path)
+        before = _marks(path)
+        options = "readonly_shm=1" if shared else _options_when_alone(file, path)
+        quoted = "".join(f"%{byte:02x}" for byte in os.fsencode(path))
+        uri = f"file:{quoted}?mode=ro&{options}"
+        with contextlib.closing(sqlite3.connect(uri, timeout=0, isolation_level=None, uri=True)) as connection:
+            if options.startswith("vfs"):
+                connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # keeps the index of the `-wal` in memory
+            try:
+                yield connection
+            finally:
+                # Nothing held a writer off, so whatever was read, or went wrong, counts only if none came.
+                if not shared and _marks(path) != before:
+                    raise _Busy
+
+
+def _joins_its_program(file: "BinaryIO", path: str) -> bool:
+    """Whether it can be read as one more reader of its `-wal`, which holds up no writer."""
+    if not os.path.exists(path + "-shm"):
+        return False
+    if os.name == "posix":
+        import fcntl
+
+        # Every reader takes this lock. Taken first, it keeps the `-wal` from going, which SQLite would create anew.
+        with _unless_locked():
+            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB, _LOCK_BYTES, _LOCK_OFFSET)
+    # SQLite would try for ten seconds on a `-wal` whose start is unsound.
+    return os.path.exists(path + "-shm") and next(_frames(path), None) is not None
+
+
+def _options_when_alone(file: "BinaryIO", path: str) -> str:
+    """Its program has ended or has written nothing yet, or it is a copy. SQLite takes no lock either way."""
+    # On closing, SQLite deletes a `-wal` that holds nothing. Any other it must leave, having no right to write.
+    has_commits = any(_frames(path))
+    if os.path.exists(path + "-shm"):
+        if has_commits:
+            raise _Busy
+    elif os.name == "posix":
+        file.seek(_LOCK_OFFSET)
+        with _unless_locked():
+            os.lockf(file.fileno(), os.F_TEST, _LOCK_BYTES)
+    with contextlib.suppress(FileNotFoundError), open(path + "-journal", "rb") as journal:
+        if any(journal.read(8)):
+            raise _Busy  # it is half way through a write
+    return ("vfs=unix-none" if os.name == "posix" else "vfs=win32-none") if has_commits else "immutable=1"
+
+
+@contextlib.contextmanager
+def _unless_locked() -> "Iterator[None]":
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.EACCES, errno.EAGAIN):
+            raise _Busy from None
+
+
+def _marks(path: str) -> "list[object]":
+    """What a write would change."""
+    marks = []  # type: list[object]
+    for suffix in ("", "-wal", "-shm", "-journal"):
+        with contextlib.suppress(FileNotFoundError):
+            status = os.stat(path + suffix)
+            marks.append((suffix, status.st_size, status.st_mtime_ns))
+    return marks
+
+
+def _frames(path: str) -> "Iterator[bool]":
+    """For each sound frame of the `-wal`, whether it ends a commit. See sqlite.org/fileformat.html#walformat."""
+    with contextlib.suppress(FileNotFoundError, struct.error), open(path + "-wal", "rb") as wal:
+        header = wal.read(32)
+        magic, _, page_bytes, _, salt, *stored = struct.unpack(">4I8s2I", header)
+        order = ">2I" if magic & 1 else "<2I"
+        sums = _checksum(order, header[:24], [0, 0])
+        if magic | 1 != 0x377F0683 or sums != stored or page_bytes not in [1 << power for power in range(9, 17)]:
+            return
+        while True:
+            frame = wal.read(24 + page_bytes)
+            page, pages_after, its_salt, *stored, content = struct.unpack(f">2I8s2I{page_bytes}s", frame)
+            sums = _checksum(order, frame[:8] + content, sums)
+            if not page or its_salt != salt or sums != stored:
+                return
+            yield pages_after > 0
+
+
+def _checksum(order: str, data: bytes, sums: "list[int]") -> "list[int]":
+    one, two = sums
+    for first, second in struct.iter_unpack(order, data):
+        one = (one + first + two) & 0xFFFFFFFF
+        two = (two + second + one) & 0xFFFFFFFF
+    return [one, two]
+
+
+def _answer(connection: "sqlite3.Connection", tables: "Collection[str]", queries: "list[str]") -> "list[Rows]":
+    def verdict(action: int, first: "str | None", second: "str | None", schema: "str | None", _: object) -> int:
+        if action == _READ:
+            allowed = first in tables or first == "sqlite_master"
+        elif action == _PRAGMA:
+            allowed = first == "table_info" and second in tables
+        else:
+            allowed = action in (_SELECT, _TRANSACTION, _FUNCTION, _RECURSIVE)
+        return 0 if allowed else 1
+
+    deadline = time.monotonic() + _QUERY_SECONDS
+    connection.execute("PRAGMA temp_store = MEMORY")
+    connection.set_authorizer(verdict)
+    connection.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
+    connection.text_factory = bytes
+    connection.execute("BEGIN")
+    return [_rows_of(connection.execute(query)) for query in queries]
+
+
+def _rows_of(cursor: "sqlite3.Cursor") -> "Rows":
+    rows, room = [], ANSWER_CHARS  # type: Rows, int
+    with contextlib.closing(cursor):
+        for row in cursor:
+            rows.append([cell.decode("utf-8", "replace") if type(cell) is bytes else cell for cell in row])
+            room -= sum(len(cell) for cell in row if type(cell) is bytes)
+            if room < 0:
+                break
+    return rows
