@@ -2,13 +2,14 @@
 
 import importlib
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from agenteye.engine.parsing.client import Client
 
 if TYPE_CHECKING:
+    from agenteye.engine.parsing.database import DatabaseReader
     from agenteye.engine.parsing.reader import Reader
 
 _UNKNOWN = Client(name=None, title="plain log", formats=("plain",))
@@ -31,17 +32,25 @@ def client_of(log_format: str | None) -> Client:
 
 @cache
 def all_readers() -> "tuple[type[Reader], ...]":
-    return tuple(
-        reader for info in pkgutil.walk_packages(__path__, f"{__name__}.") for reader in _readers_in(info.name)
-    )
-
-
-def _readers_in(name: str) -> "Iterator[type[Reader]]":
-    import inspect
-
     from agenteye.engine.parsing.reader import Reader
 
-    for member in vars(importlib.import_module(name)).values():
-        own = isinstance(member, type) and member.__module__ == name
-        if own and issubclass(member, Reader) and not inspect.isabstract(member):
-            yield member
+    return tuple(_subclasses_of(Reader))
+
+
+@cache
+def database_readers() -> "tuple[type[DatabaseReader], ...]":
+    from agenteye.engine.parsing.database import DatabaseReader
+
+    keepers = [package for client, package in _packages().items() if client.databases]
+    return tuple(_subclasses_of(DatabaseReader, keepers))
+
+
+def _subclasses_of(contract: type, packages: Iterable[str] = (__name__,)) -> Iterator[Any]:
+    import inspect
+
+    for package in packages:
+        for info in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
+            for member in vars(importlib.import_module(info.name)).values():
+                own = isinstance(member, type) and member.__module__ == info.name
+                if own and issubclass(member, contract) and not inspect.isabstract(member):
+                    yield member
