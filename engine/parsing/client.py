@@ -63,6 +63,8 @@ class Client(Struct, frozen=True, kw_only=True, eq=False):
     # Within that folder: where nothing is opened, and where a file in no known format is no plain log.
     side_folders: tuple[str, ...] = ()
     log_folders: tuple[str, ...] = ()
+    # Regular expressions for how the path of a log ends whose extension is usually no log's.
+    log_names: tuple[str, ...] = ()
     # Names of folders that are never entered, wherever they are.
     unwalked: tuple[str, ...] = ()
     # Regular expressions. A file's whole name, in lower case, that means credentials or settings;

@@ -33,6 +33,7 @@ _PRIVATE_NAME = re.compile(
 )
 _PRIVATE_PATH = re.compile(_any_of(part for client in _CLIENTS for part in client.private_paths), re.IGNORECASE)
 _SIDE_FILE = re.compile(_any_of(part for client in _CLIENTS for part in client.side_files), re.IGNORECASE)
+_ODD_LOG = re.compile(f"(?:{_any_of(name for client in _CLIENTS for name in client.log_names)})$")
 _UNOPENED = [(re.compile(part), why) for client in _CLIENTS for part, why in client.unopened]
 _DATABASES = [
     (re.compile(rf"(?i)/(?:{_any_of(client.databases)})\.(?:db|sqlite3?)$"), client)
@@ -90,7 +91,7 @@ def why_unopened(path: str, homes: Homes) -> str | None:
             return why
     if is_private(path):
         return CREDENTIALS
-    if name.rpartition(".")[2] in _NOT_LOGS and "." in name:
+    if name.rpartition(".")[2] in _NOT_LOGS and "." in name and not _ODD_LOG.search(path):
         return "not a log, by its name"
     if _SUPERSEDED_COPY.search(name):
         return "a backup or temporary copy"
