@@ -5,7 +5,7 @@ from typing import Any
 from agenteye.engine.parsing.previews import text_of, unwrapped
 
 _SPEAKERS = {"user": ("user", "human"), "assistant": ("assistant", "ai", "model")}
-_WRAPPERS = ("messages", "inputs", "outputs", "choices")
+_WRAPPERS = ("messages", "inputs", "outputs", "input", "output", "choices", "message", "kwargs", "data")
 _MAX_DEPTH = 6
 
 
@@ -19,7 +19,9 @@ def prose_of(value: Any, speaker: str) -> str:
             break
         elif role := inner.get("role") or (inner.get("type") if "content" in inner else None):
             return _content(inner) if role in _SPEAKERS[speaker] else ""
-        elif wrapper := next((name for name in (*_WRAPPERS, "message", "kwargs", "data") if inner.get(name)), None):
+        elif "call_id" in inner:
+            return ""  # a tool's call or its result, which have spans of their own
+        elif wrapper := next((name for name in _WRAPPERS if isinstance(inner.get(name), list | dict)), None):
             inner = inner[wrapper]
         else:
             break

@@ -26,7 +26,7 @@ def task_named(engine: Engine, wanted: str) -> Task:
     tests: tuple[Callable[[Task], bool], ...] = (
         lambda task: own_id(task) == wanted and not task.parent_id,
         lambda task: own_id(task) == wanted,
-        lambda task: task.label == wanted or task.id.startswith(wanted),
+        lambda task: task.label == wanted or _starts(task, wanted),
         lambda task: own_id(task).startswith(wanted) and not task.parent_id,
         lambda task: wanted.casefold() in (task.label.casefold(), (task.name or "").casefold()),
     )
@@ -48,6 +48,12 @@ def task_named(engine: Engine, wanted: str) -> Task:
     if latest.count:
         raise UsageError(f"there is no task {wanted!r}; there are these{latest.note}:", latest.lines(engine))
     raise UsageError(f"there is no task {wanted!r}, nor any other; agenteye doctor shows what was read")
+
+
+def _starts(task: Task, wanted: str) -> bool:
+    """Where a sub-agent's id extends its run's, the start of the run's id means the run."""
+    run, slash, _ = task.id.partition("/")
+    return task.id.startswith(wanted) and not (slash and task.parent_id and run.startswith(wanted))
 
 
 class _Candidates:
