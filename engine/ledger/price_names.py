@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from agenteye.engine.ledger.price_table import Catalogue, Model, Tables
+from agenteye.engine.variants import parts_of
 
 MAX_NAME = 300
 LARGE_MARK = "[1m]"
@@ -35,6 +36,13 @@ _SELLERS = {
         _LOCAL: "ollama-chat lmstudio lm-studio llamacpp llama-cpp vllm hosted-vllm",
     }.items()
     for word in words.split()
+}
+_CONVENTIONAL = {
+    _BEDROCK: "aws.bedrock",
+    "azure": "azure.ai.openai",
+    "google": "gcp.gen_ai",
+    "mistral": "mistral_ai",
+    "x-ai": "x_ai",
 }
 # Steps of a route that say nothing of the price.
 _PASSAGES = frozenset(
@@ -91,6 +99,14 @@ def find(tables: Tables, name: str, provider: str | None = None, by_maker: bool 
             return found
     claimants = (seller for seller, claims in tables.claims.items() if claims and re.search(claims, rest))
     return listed or _at_any(tables, tuple(claimants), rest)
+
+
+def provider_name(tables: Tables, model: str, variant: str | None) -> str:
+    """Who served a call, as OpenTelemetry's conventions spell it."""
+    named = parts_of(variant).get("provider")
+    found = None if named else find(tables, model)
+    seller = _seller_word(named) if named else found.seller if found else "unknown"
+    return _CONVENTIONAL.get(seller, seller)
 
 
 def _seller_word(word: str) -> str:

@@ -83,8 +83,8 @@ class Prices:
     def cost(
         self, model: str, at: float, tokens: Usage | Entry, summed: bool = False, variant: str | None = None
     ) -> int | None:
-        """By the table alone."""
-        tariff = self.tariff(model, variant or "")
+        """By the table alone. An entry brings its own variant."""
+        tariff = self.tariff(model, variant or (tokens.variant if isinstance(tokens, Entry) else ""))
         return _cost(tariff, at, tokens, summed) if tariff else None
 
     def context_window(self, name: str | None) -> int | None:

@@ -72,6 +72,8 @@ class Telemetry(ABC):
 
     def __init__(self, out: Collector) -> None:
         self.out = out
+        # Sessions that run by themselves, and so wait for nobody.
+        self.unattended: Recent[str, None] = Recent(_MAX_SESSIONS)
         # Of each account of a session: its latest reply, and the tools that have run since.
         self._replies: Recent[str, tuple[str, float, dict[str, str]]] = Recent(_MAX_SESSIONS)
 
@@ -97,8 +99,9 @@ class Telemetry(ABC):
         """A call of the conversation itself."""
         span = self.call(self.stand_in(signal, session, local), signal, model, usage)
         self._replies.put(_group(session, signal.traced), (span.id, signal.end, {}))
-        # States are dated from a call's start, so that the session's own log always has the later word.
-        self._guess(session, "waiting", signal.began).model = model
+        # Until a tool runs, any reply may be the turn's last.
+        task = self._guess(session, "done" if session in self.unattended else "waiting", signal.began)
+        task.model = model or task.model
         return span
 
     def call(self, span: Span, signal: Signal, model: str | None, usage: Usage) -> Span:
@@ -108,18 +111,10 @@ class Telemetry(ABC):
         self.task(span.task, signal.began)
         return span
 
-    def side_call(self, signal: Signal, session: str, identity: str) -> Span:
-        """One that no log holds. The traces' account of it gives way to the events'."""
-        group = f"traced side calls|{session}"
-        span = self.out.span(scoped(group, identity) if signal.traced else identity, session)
-        span.aside, span.stand_in = True, group if signal.traced else None
-        if not signal.traced:
-            self.out.supersede(group)
-        return span
-
     def tool(self, signal: Signal, session: str, local: str, name: str, status: Status) -> Span:
         span = self.stand_in(signal, session, local)
-        span.kind, span.name, span.start, span.end, span.status = "tool", name, signal.began, signal.end, status
+        span.kind, span.name, span.start, span.end = "tool", name, signal.began, signal.end
+        span.status = span.status if span.failed else status
         self.working(session, signal.began)
         if latest := self._replies.get(span.stand_in or ""):
             identity, end, asked = latest

@@ -209,6 +209,7 @@ def test_an_alias_to_nothing_is_refused():
         ("claude", "claude-sonnet-4-5-20250929", None, 150_000, (200_000, True)),
         ("claude", "claude-sonnet-4-5-20250929", None, 200_001, (1_000_000, False)),
         ("claude", "claude-sonnet-4-20250514[1m]", None, 10, (1_000_000, False)),
+        ("claude", "claude-opus-4-6", None, 10, (200_000, True)),
         ("claude", "us.anthropic.claude-opus-4-6-v1", None, 300_000, (1_000_000, False)),
         ("claude", "claude-opus-4-6", 200_000, 10, (200_000, False)),
         ("claude", "claude-opus-4-6", 200_000, 300_000, (1_000_000, False)),

@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any, Literal
 
-from agenteye.engine.model import Usage
+from agenteye.engine.model import Span, Usage
 from agenteye.engine.parsing.previews import unwrapped
 from agenteye.engine.readers.otel.wire import OtelSpan
 
@@ -49,6 +49,8 @@ _OUTPUT = (
     *("gen_ai.tool.call.result", "tool_response", "final_result", "gen_ai.output.messages", "output.value"),
     *("traceloop.entity.output", "gen_ai.completion"),
 )
+CALLS, SUMMED, ESTIMATED, VARIANT = "agenteye.calls", "agenteye.summed", "agenteye.estimated", "agenteye.variant"
+HOUR_WRITES, WEB_SEARCHES = "agenteye.usage.cache_write_1h_tokens", "agenteye.usage.web_searches"
 _NAME_DRESSING = re.compile(r"^(?:invoke_agent|invoke_workflow|execute_tool) |\.(?:agent|workflow|tool)$")
 _MAX_TOKENS, _MAX_DOLLARS = 10**12, 1e9
 
@@ -109,7 +111,21 @@ def usage_of(attributes: Attributes) -> Usage | None:
         return None
     prompt, read, written, output = (int(count or 0) for count in counts)
     # The conventions fold the cache into the input. A smaller input shows an instrumentation that does not.
-    return Usage(prompt - read - written if prompt >= read + written else prompt, read, written, 0, output)
+    fresh = prompt - read - written if prompt >= read + written else prompt
+    hour, searches = (int(_number(attributes, (key,), _MAX_TOKENS) or 0) for key in (HOUR_WRITES, WEB_SEARCHES))
+    return Usage(fresh, read, written, min(hour, written), output, searches)
+
+
+def count_of(attributes: Attributes) -> int | None:
+    """How many calls a span of our own export stands for, if not one."""
+    calls = _number(attributes, (CALLS,), _MAX_TOKENS)
+    return None if calls is None else int(calls)
+
+
+def restore_own(call: Span, attributes: Attributes) -> None:
+    """What our own export says beyond the conventions."""
+    call.summed, call.estimated = (attributes.get(key) is True or None for key in (SUMMED, ESTIMATED))
+    call.variant = _text(attributes, (VARIANT,))
 
 
 def cost_of(attributes: Attributes) -> float | None:

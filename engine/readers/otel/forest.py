@@ -29,6 +29,7 @@ class Node:
     end: float = 0.0
     failure: str | None = None
     metered: bool = False
+    count: int | None = None
     beneath: int = 0
     # The nearest model call, tool or agent above it.
     above: "Node | None" = None

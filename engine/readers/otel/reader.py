@@ -15,6 +15,7 @@ from agenteye.engine.parsing.repair import loads
 from agenteye.engine.readers.otel import conventions as conventions
 from agenteye.engine.readers.otel import wire as wire
 from agenteye.engine.readers.otel.forest import ANY_USAGE, METERED, MODEL, Forest, Node
+from agenteye.engine.readers.otel.signals import Signals
 from agenteye.engine.readers.otel.wire import OtelSpan
 from agenteye.engine.timestamps import parse_time
 
@@ -51,6 +52,7 @@ class OtelReader(Reader):
     def __init__(self, path: str, out: Collector) -> None:
         super().__init__(path, out)
         self._forest = Forest()
+        self._signals = Signals(out)
         self._traces: Recent[str, _Trace] = Recent(MAX_TRACES)
         self._stirred: dict[str, _Trace] = {}
         self._responses: Recent[tuple[Node | None, str, Usage], Node] = Recent(1000)
@@ -94,7 +96,9 @@ class OtelReader(Reader):
         self._span(wire.console_span(record), wire.service_of(resource.get("attributes") or resource))
 
     def _otlp_span(self, raw: Raw, service: str | None) -> None:
-        self._span(wire.otlp_span(raw), service)
+        seen = wire.otlp_span(raw)
+        if not self._signals.take_span(seen, service):
+            self._span(seen, service)
 
     def _span(self, seen: OtelSpan, service: str | None) -> None:
         attributes = seen.attributes
@@ -103,7 +107,7 @@ class OtelReader(Reader):
         if node.role is None:
             node.role = conventions.role_of(attributes)
             node.name, node.start, node.end = conventions.name_of(seen, node.role)[:200], seen.start, seen.end
-            node.metered = usage is not None or cost is not None
+            node.metered, node.count = usage is not None or cost is not None, conventions.count_of(attributes)
             if seen.error is not None:
                 node.failure = error_line(seen.error or str(attributes.get("error.type") or "failed"))[:1000]
             self._forest.attach(node, seen.parent)
@@ -119,6 +123,7 @@ class OtelReader(Reader):
             call = span if node.role == "model" else self.out.span(f"{span.id}/usage", node.trace)
             call.model, call.provider = conventions.model_of(attributes), conventions.provider_of(attributes)
             call.cost_usd = cost
+            conventions.restore_own(call, attributes)
             call.name = None if call.model else node.name
             if usage:
                 self.out.usage(call, usage)
@@ -174,7 +179,7 @@ class OtelReader(Reader):
         if node.repeats:
             span.usage = span.cost_usd = None
         elif node.role in ("model", "tool"):
-            span.stand_in = _stand_in(node)
+            span.stand_in, span.count = _stand_in(node), node.count
         if node.metered and node.role != "model":
             self._describe_sum(node, span)
         if node.delegate:
@@ -239,7 +244,11 @@ class OtelReader(Reader):
         number = log.severity_number if isinstance(log.severity_number, int) else 0
         # Severity numbers come in fours: trace, debug, info, warning, error, fatal.
         level = LEVELS[max((number - 5) // 4, 0)] if 0 < number < 25 else level_named(log.severity_text) or "info"
-        text = text_of(log.body and log.body.plain()) or log.event_name or ""
+        body, attributes = text_of(log.body and log.body.plain()), wire.attributes_of(log.attributes)
+        said = body or log.event_name or ""
+        if attributes and self._signals.take_log(said, at or self.out.file_time, attributes, service):
+            return
+        text = body or text_of(attributes.get("event.name")) or said
         note = self.out.note(trace, at, level, text, f"{trace}{span}{log.time_unix_nano or at}{text[:300]}")
         note.source, note.span = service, scoped(trace, span) if trace and span else None
 

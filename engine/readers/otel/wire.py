@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64decode
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from msgspec import Raw, Struct
@@ -27,6 +28,7 @@ class OtelSpan(NamedTuple):
     error: str | None
     # Its parent is in another process, which may never send us anything.
     remote_parent: bool = False
+    events: "Sequence[SpanEvent]" = ()
 
 
 class Value(Struct, gc=False, rename="camel"):
@@ -60,8 +62,9 @@ class _Map(Struct, gc=False):
     values: list[_Pair] | None = None
 
 
-class _Event(Struct, gc=False):
+class SpanEvent(Struct, gc=False, rename="camel"):
     name: str | None = None
+    time_unix_nano: Stamp = None
     attributes: list[_Pair] | None = None
 
 
@@ -79,7 +82,7 @@ class _Span(Struct, gc=False, rename="camel"):
     start_time_unix_nano: Stamp = None
     end_time_unix_nano: Stamp = None
     attributes: list[_Pair] | None = None
-    events: list[_Event] | None = None
+    events: list[SpanEvent] | None = None
     status: _Status | None = None
 
 
@@ -90,6 +93,7 @@ class LogRecord(Struct, gc=False, rename="camel"):
     severity_text: str | None = None
     event_name: str | None = None
     body: Value | None = None
+    attributes: list[_Pair] | None = None
     trace_id: str | None = None
     span_id: str | None = None
 
@@ -165,7 +169,7 @@ def otlp_span(raw: Raw | bytes) -> OtelSpan:
         (span.start_time_unix_nano, span.end_time_unix_nano),
         attributes_of(span.attributes),
         error,
-    )._replace(remote_parent=(span.flags or 0) & _REMOTE_PARENT == _REMOTE_PARENT)
+    )._replace(remote_parent=(span.flags or 0) & _REMOTE_PARENT == _REMOTE_PARENT, events=span.events or ())
 
 
 def is_console_span(record: dict[str, Any]) -> bool:
