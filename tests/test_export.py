@@ -1,11 +1,17 @@
 """`--export-otlp`, against a stand-in backend and our own receiver."""
 
 import base64
+import gzip
 import socket
+import ssl
+import subprocess
 import time
 
 import pytest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTraceServiceRequest,
+    ExportTraceServiceResponse,
+)
 
 from agenteye.engine.config import Config, Sinks
 from agenteye.engine.errors import UsageError
@@ -14,7 +20,7 @@ from agenteye.engine.outputs import export, otlp_client
 from agenteye.engine.session import Session
 from agenteye.engine.sources.otlp import OtlpSource
 from tests.outputs_support import Backend, alerts_of, attributes_of, monitored, outputs_for, send_once
-from tests.support import T0, append, event, live_totals, report_of, shared_cases, span, wait_for
+from tests.support import FIXTURES, T0, append, event, live_totals, program, report_of, shared_cases, span, wait_for
 
 USAGE = {"input_tokens": 900, "cache_read_tokens": 50, "cache_write_tokens": 7, "output_tokens": 40}
 
@@ -55,6 +61,7 @@ def test_spans_follow_the_genai_conventions(log):
         ("gen_ai.usage.input_tokens", 957),
         ("gen_ai.usage.cache_read.input_tokens", 50),
         ("gen_ai.usage.cache_creation.input_tokens", 7),
+        ("gen_ai.usage.cache_write.input_tokens", 7),
         ("gen_ai.usage.output_tokens", 40),
         ("operation.cost", report_of(log)["totals"]["cost_usd"]),
     }
@@ -70,6 +77,67 @@ def test_the_minimal_tier_keeps_counts_and_errors_but_no_text(log):
     sent = b"".join(backend.accepted)
     assert [words in sent for words in (b"prompt words", b"chatter", b"refused", b"nigh")] == [False, False, True, True]
     assert len(backend.spans) == 5
+
+
+CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+
+
+@pytest.mark.parametrize(
+    ("variable", "flags", "with_text"),
+    [
+        ("", [], True),
+        ("", ["--no-export-text"], False),
+        ("False", [], False),
+        ("NO_CONTENT", [], False),
+        ("SPAN_ONLY", [], True),
+        ("false", ["--export-text"], True),
+    ],
+)
+def test_text_can_be_left_out_and_its_sending_is_announced(log, monkeypatch, capsys, variable, flags, with_text):
+    monkeypatch.setenv(CAPTURE, variable)
+    with Backend() as backend:
+        send_once(log, "--export-otlp", backend.url, *flags)
+    sent = b"".join(backend.accepted)
+    assert {words in sent for words in (b"prompt words", b"chatter", b"refused", b"query")} == {with_text}
+    assert ("prompts and results are sent" in capsys.readouterr().err) == with_text
+    assert len(backend.spans) == 4
+
+
+def test_a_chat_gives_its_provider_but_not_its_first_prompt():
+    name = report_of(FIXTURES / "claude")["tasks"][0]["name"]
+    with Backend() as backend:
+        send_once(FIXTURES / "claude", "--export-otlp", backend.url, "--no-export-text")
+    calls = [attributes_of(each) for each in backend.spans if each.name.startswith("chat")]
+    assert {call["gen_ai.provider.name"] for call in calls} == {"anthropic"}
+    assert name.encode() not in b"".join(backend.accepted)
+
+
+def test_the_exporters_variables_apply(log, tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    subject = ("-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1")
+    curve = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes")
+    command = [program("openssl"), "req", "-x509", *curve, *subject, "-keyout", key, "-out", certificate]
+    subprocess.run(command, check=True, capture_output=True)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificate)
+    context.load_cert_chain(certificate, key)
+    context.verify_mode = ssl.CERT_REQUIRED
+    settings = {"CERTIFICATE": certificate, "CLIENT_CERTIFICATE": certificate, "TRACES_CLIENT_KEY": key}
+    for name, value in (settings | {"COMPRESSION": "gzip", "TIMEOUT": 30_000}).items():
+        monkeypatch.setenv(f"OTEL_EXPORTER_OTLP_{name}", str(value))
+    monkeypatch.setenv("OTEL_SERVICE_NAME", "shop")
+    monkeypatch.setenv("OTEL_RESOURCE_ATTRIBUTES", "service.name=other,team=a%20b")
+    with Backend() as backend:
+        backend.get_request = lambda: (context.wrap_socket(backend.socket.accept()[0], server_side=True), ("", 0))
+        assert send_once(log, "--export-otlp", backend.url.replace("http", "https")) == []
+    request = ExportTraceServiceRequest.FromString(gzip.decompress(backend.accepted[0]))
+    assert attributes_of(request.resource_spans[0].resource).items() >= {("service.name", "shop"), ("team", "a b")}
+
+
+@pytest.mark.parametrize("name", ["TIMEOUT", "COMPRESSION", "CERTIFICATE", "CLIENT_KEY", "TRACES_HEADERS"])
+def test_a_bad_variable_is_named(monkeypatch, name):
+    monkeypatch.setenv(f"OTEL_EXPORTER_OTLP_{name}", "nonsense")
+    with pytest.raises(UsageError, match=f"OTEL_EXPORTER_OTLP_{name}"):
+        outputs_for("--export-otlp", "https://127.0.0.1:9")
 
 
 def test_an_ended_span_goes_unasked_and_an_open_one_at_the_end(tmp_path, monkeypatch):
@@ -157,9 +225,6 @@ def test_exporting_to_ourselves_is_refused():
 
 def assert_round_trip(logs):
     expected, source = report_of(logs)["totals"], OtlpSource("0")
-    del expected["cache_write_1h_tokens"]  # the conventions have no name for them
-    if logs.parent.name.startswith("stream-"):  # a closing summary is one span, whatever calls it stands for
-        del expected["model_calls"], expected["unpriced_calls"]
     with Session([source], Config()) as session:
         session.open()
         receiver = Monitor(session)
@@ -176,6 +241,8 @@ def test_our_own_receiver_counts_the_same(log):
     assert_round_trip(log)
 
 
-@pytest.mark.parametrize("case", [*shared_cases("corpus/*-subagents"), *shared_cases("corpus/otel-*")])
+@pytest.mark.parametrize(
+    "case", [case for each in ("*-subagents", "otel-*", "stream-*") for case in shared_cases(f"corpus/{each}")]
+)
 def test_outside_cases_make_the_round_trip(case):
     assert_round_trip(case / "logs")

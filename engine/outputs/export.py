@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections import OrderedDict
+from functools import lru_cache, partial
 
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
@@ -14,8 +15,11 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from agenteye import __version__
 from agenteye.engine.bounded import Recent
 from agenteye.engine.errors import AgenteyeError
+from agenteye.engine.ledger.price_names import provider_name
+from agenteye.engine.ledger.price_table import Tables
 from agenteye.engine.outputs.feed import MonitorSink
 from agenteye.engine.outputs.otlp_client import OtlpClient
+from agenteye.engine.outputs.otlp_settings import resource
 from agenteye.engine.outputs.otlp_spans import Draft, attributes, draft_of_line, span_of
 from agenteye.engine.readers.native.recorded import TASK_SPAN
 from agenteye.engine.redact import Redactor
@@ -37,8 +41,10 @@ _MENTION = "subagent|"
 class OtlpSink(MonitorSink):
     wants_ticks = True
 
-    def __init__(self, url: str) -> None:
-        self.client = OtlpClient(url)
+    def __init__(self, url: str, with_text: bool = True) -> None:
+        self.client, self._with_text = OtlpClient(url), with_text
+        self._resource = attributes({"service.name": "agenteye", "service.version": __version__} | resource())
+        self._provider_of = lru_cache(256)(partial(provider_name, Tables()))
         self._open: OrderedDict[str, Draft] = OrderedDict()
         self._ended: OrderedDict[str, Draft] = OrderedDict()
         self._sent: Recent[str, Draft] = Recent(MAX_SENT)
@@ -119,7 +125,9 @@ class OtlpSink(MonitorSink):
         size = 0
         for draft in drafts:
             if draft.exported != draft.figures:
-                spans.append(span_of(draft))
+                if not self._with_text:
+                    draft.withhold_text()
+                spans.append(span_of(draft, self._provider_of))
                 size += spans[-1].ByteSize()
             draft.exported = draft.figures
             draft.forget_text()
@@ -132,9 +140,9 @@ class OtlpSink(MonitorSink):
 
     def _post(self, spans: list[Span]) -> None:
         request = ExportTraceServiceRequest()
-        resource = request.resource_spans.add()
-        resource.resource.attributes.extend(attributes({"service.name": "agenteye", "service.version": __version__}))
-        scope = resource.scope_spans.add(spans=spans).scope
+        group = request.resource_spans.add()
+        group.resource.attributes.extend(self._resource)
+        scope = group.scope_spans.add(spans=spans).scope
         scope.name, scope.version = "agenteye", __version__
         try:
             reply = self.client.post(request.SerializeToString())

@@ -2,24 +2,27 @@
 
 import base64
 import contextlib
+import gzip
 import http.client
-import os
 import random
 import re
 import time
+import zlib
+from collections.abc import Callable
 from urllib.parse import unquote, urlsplit
 
 from agenteye import __version__
 from agenteye.engine.errors import AgenteyeError, UsageError, reason_of
+from agenteye.engine.outputs import otlp_settings
 from agenteye.engine.timestamps import parse_time
 
 ATTEMPTS = 4
 _RETRIED = (429, 502, 503, 504)
 _FIRST_PAUSE_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 60
-_TIMEOUT_SECONDS = 10
 _MAX_REPLY_BYTES = 1 << 16
 _TRACES = "/v1/traces"
+_COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {"gzip": gzip.compress, "deflate": zlib.compress}
 
 
 class OtlpClient:
@@ -42,12 +45,20 @@ class OtlpClient:
         if parts.username:
             login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
             self._headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
-        self._headers |= _configured_headers()
-        kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
-        self._connection = kind(self.host, self.port, timeout=_TIMEOUT_SECONDS)
+        self._headers |= otlp_settings.headers()
+        if encoding := otlp_settings.compression():
+            self._headers["Content-Encoding"] = encoding
+        self._compress = _COMPRESSORS.get(encoding or "", bytes)
+        timeout = otlp_settings.timeout_seconds()
+        self._connection = (
+            http.client.HTTPSConnection(self.host, self.port, timeout=timeout, context=otlp_settings.tls())
+            if parts.scheme == "https"
+            else http.client.HTTPConnection(self.host, self.port, timeout=timeout)
+        )
 
     def post(self, body: bytes) -> bytes:
         """Returns the reply's body, or raises `AgenteyeError` on giving up."""
+        body = self._compress(body)
         for attempt in range(1, ATTEMPTS + 1):
             pause = _FIRST_PAUSE_SECONDS * 2 ** (attempt - 1) * random.uniform(0.8, 1.2)
             try:
@@ -79,15 +90,3 @@ def _asked_pause(header: str | None) -> float:
     if header and re.fullmatch(r"[0-9]{1,9}", header.strip()):
         return float(header)
     return (parse_time(header) or 0) - time.time()
-
-
-def _configured_headers() -> dict[str, str]:
-    """From the variables that every OpenTelemetry exporter reads, such as a backend's key."""
-    headers = {}
-    for variable in ("OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS"):
-        for pair in filter(str.strip, os.environ.get(variable, "").split(",")):
-            name, equals, value = (unquote(part).strip() for part in pair.partition("="))
-            if not (equals and re.fullmatch(r"[\w.-]+", name, re.ASCII) and re.fullmatch(r"[ -~]*", value)):
-                raise UsageError(f"{variable} must be a list such as name=value,other=value")
-            headers[name] = value
-    return headers

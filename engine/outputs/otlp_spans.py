@@ -1,5 +1,6 @@
 """Our events as OpenTelemetry spans, in the GenAI conventions."""
 
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -9,6 +10,8 @@ from xxhash import xxh3_64_digest, xxh3_128_digest
 
 from agenteye.engine.model import local_id
 from agenteye.engine.parsing.previews import text_of
+from agenteye.engine.readers.native.recorded import TASK_SPAN
+from agenteye.engine.readers.otel import conventions
 from agenteye.engine.sinks.sink import Event
 
 MAX_TEXT_CHARS = 16_000
@@ -38,7 +41,7 @@ class Draft:
 
     @property
     def figures(self) -> list[object]:
-        return [self.fields.get(name) for name in _FIGURES]
+        return [*(self.fields.get(name) for name in _FIGURES), self.recorded.get("count")]
 
     def merge(self, event: Event) -> None:
         self.fields |= {
@@ -62,6 +65,15 @@ class Draft:
         self.fields.pop("input", None)
         self.fields.pop("output", None)
 
+    def withhold_text(self) -> None:
+        """Errors and log lines quote results too, and a chat is named after its first prompt."""
+        remarks = [remark | {"message": None} for remark in self.remarks]
+        self.forget_text()
+        self.remarks = remarks
+        self.fields.pop("error", None)
+        if self.fields["id"].endswith(TASK_SPAN):
+            self.fields["name"] = self.fields["id"].removesuffix(TASK_SPAN)
+
 
 def draft_of_line(event: Event) -> Draft:
     """A log line as a span of no length."""
@@ -74,11 +86,13 @@ def draft_of_line(event: Event) -> Draft:
     return draft
 
 
-def span_of(draft: Draft) -> Span:
+def span_of(draft: Draft, provider_of: Callable[[str, str | None], str]) -> Span:
     """Ids are hashes of ours, so that a span sent again is the same span."""
     fields, kind = draft.fields, draft.fields.get("kind")
     if kind != "model" and ("usage" in fields or "cost_usd" in fields):
         kind = "model" if kind != "tool" else kind
+    if kind == "model" and not fields.get("provider"):
+        fields["provider"] = provider_of(fields.get("model") or "", draft.recorded.get("variant"))
     start = draft.start or draft.stop or draft.reach
     operation, name = _OPERATIONS.get(kind or ""), fields.get("name") or local_id(fields["id"])
     span = Span(
@@ -104,6 +118,7 @@ def attributes(values: dict[str, Any]) -> list[KeyValue]:
 
 def _common(draft: Draft) -> dict[str, Any]:
     fields, recorded = draft.fields, draft.recorded
+    client_priced = "client_cost_usd" in recorded and recorded["client_cost_usd"] == recorded.get("charged_usd")
     common = {
         "gen_ai.conversation.id": fields["run"],
         "gen_ai.provider.name": fields.get("provider"),
@@ -111,7 +126,10 @@ def _common(draft: Draft) -> dict[str, Any]:
         # The conventions have no name for dollars; this is the one that pydantic-ai uses.
         "operation.cost": fields.get("cost_usd", recorded.get("charged_usd")),
         "agenteye.task": recorded.get("task"),
-        "agenteye.calls": recorded.get("count"),
+        conventions.CALLS: recorded.get("count"),
+        conventions.SUMMED: recorded.get("summed"),
+        conventions.ESTIMATED: recorded.get("estimated") or client_priced or None,
+        conventions.VARIANT: recorded.get("variant"),
         "agenteye.unfinished": draft.stop is None or None,
         "agenteye.cancelled": fields.get("status") == "cancelled" or None,
     }
@@ -120,7 +138,10 @@ def _common(draft: Draft) -> dict[str, Any]:
         common |= {
             "gen_ai.usage.input_tokens": usage["input_tokens"] + (read or 0) + (written or 0),
             "gen_ai.usage.cache_read.input_tokens": read,
-            "gen_ai.usage.cache_creation.input_tokens": written,
+            "gen_ai.usage.cache_write.input_tokens": written,
+            "gen_ai.usage.cache_creation.input_tokens": written,  # its earlier name
+            conventions.HOUR_WRITES: usage.get("cache_write_1h_tokens"),
+            conventions.WEB_SEARCHES: usage.get("web_searches"),
             "gen_ai.usage.output_tokens": usage["output_tokens"],
         }
     return common

@@ -1,8 +1,10 @@
 """The options for hooks, metrics and sinks, and the outputs that they describe."""
 
 import argparse
+import time
 from typing import TYPE_CHECKING
 
+from agenteye.cli.options import complain
 from agenteye.engine.errors import UsageError
 
 if TYPE_CHECKING:
@@ -11,6 +13,8 @@ if TYPE_CHECKING:
     from agenteye.engine.monitor import Monitor
     from agenteye.engine.outputs.output import Output
 
+_NOTICE_SECONDS = 15
+
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("outputs")
@@ -18,6 +22,11 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--on-alert", metavar="COMMAND", help="run once for each incident, with the alert on stdin")
     group.add_argument("--record", metavar="FILE", help="append events to a file that report can read")
     group.add_argument("--export-otlp", metavar="URL", help="send spans to an OpenTelemetry backend over HTTP")
+    group.add_argument(
+        "--export-text",
+        action=argparse.BooleanOptionalAction,
+        help="whether spans hold prompts, arguments and results; default: yes, unless OpenTelemetry's variable says no",
+    )
     tiers = ("minimal", "standard", "firehose")
     group.add_argument("--tier", choices=tiers, help="how much text the sinks get; default: standard")
     group.add_argument("--events", metavar="TYPES", help="the sinks get only these, such as tool,log; errors always")
@@ -31,15 +40,21 @@ class Outputs:
         # The identities of our own files, which must not be read back in.
         self.ignored: frozenset[str] = frozenset()
         self.parts: list[Output] = []
+        # Said on stderr at the start, and for a while on the screen, which hides that.
+        self.notices: list[str] = []
+        self._notices_until = time.monotonic() + _NOTICE_SECONDS
 
     def attach(self, monitor: "Monitor") -> None:
         """Before the monitor starts. Its `stop` closes them."""
         for part in self.parts:
             part.attach(monitor)
+        for notice in self.notices:
+            complain(notice)
 
     def troubles(self) -> list[str]:
         """Short lines for the screen's header. Any thread may ask."""
-        return [line for part in self.parts for line in part.troubles()]
+        notices = self.notices if time.monotonic() < self._notices_until else []
+        return [line for part in self.parts for line in part.troubles()] + notices
 
 
 def prepare_outputs(options: argparse.Namespace, config: "Config") -> Outputs:
@@ -74,10 +89,14 @@ def _open_sinks(outputs: Outputs, options: argparse.Namespace, config: "Config")
     outputs.depth = "text"
     if options.export_otlp is not None:
         from agenteye.engine.outputs.export import OtlpSink
+        from agenteye.engine.outputs.otlp_settings import captures_text
 
-        export = OtlpSink(options.export_otlp)
+        asked = captures_text() if options.export_text is None else options.export_text
+        export = OtlpSink(options.export_otlp, with_text=asked is not False)
         _refuse_circle(export.client.host, export.client.port, getattr(options, "otlp", None))
         sinks.feeds.append(Feed("--export-otlp", export, tier, types))
+        if asked is not False and tier != "minimal":
+            outputs.notices.append(f"prompts and results are sent to {export.name}; --no-export-text leaves them out")
     if options.record is not None:
         from agenteye.engine.outputs.record import RecordingSink
 
