@@ -6,6 +6,7 @@ This file is also sent to remote hosts, after `walk.py`, so it keeps to the stan
 
 import contextlib
 import errno
+import functools
 import os
 import struct
 import threading
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from typing import Any, BinaryIO
 
     Rows = list[Sequence[Any]]
+    # Of each of a database's files: its suffix, size and time.
+    Marks = tuple[tuple[str, int, int], ...]
 
 # A query's rows end early once their text is longer than this.
 ANSWER_CHARS = 4 << 20
@@ -30,9 +33,11 @@ _LOCK_OFFSET, _LOCK_BYTES = 0x40000002, 510
 # A program that opens or closes its database locks it for a moment.
 _PAUSES = (0.005, 0.02, 0.1)
 _QUERY_SECONDS = 20
+_LARGE_WAL_BYTES, _LINGER_SECONDS = 8 << 20, 0.5
 _SELECT, _READ, _PRAGMA, _TRANSACTION, _FUNCTION, _RECURSIVE = 21, 20, 19, 22, 31, 33
 # Closing any descriptor of a file ends all the locks that a process has on it, so threads take turns.
 _TURN = threading.Lock()
+_kept = []  # type: list[_Visit]
 
 
 class _Busy(Exception):
@@ -52,8 +57,8 @@ def run_queries(path: str, identity: str, tables: "Collection[str]", queries: "l
         raise OSError(f"a database needs SQLite 3.22 or later, and Python there has {sqlite3.sqlite_version}")
     for pause in (*_PAUSES, 0):
         try:
-            with _TURN, _reading(os.path.realpath(path), identity) as connection:
-                return _answer(connection, tables, queries) if connection else None
+            with _TURN:
+                return _query(os.path.realpath(path), identity, tables, queries)
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return None
         except _Busy:
@@ -72,34 +77,71 @@ def _in_words(message: str) -> str:
     return f"the database is damaged ({message})" if damaged else f"the database cannot be read ({message})"
 
 
-@contextlib.contextmanager
-def _reading(path: str, identity: str) -> "Iterator[sqlite3.Connection | None]":
-    import sqlite3
+def _query(path: str, identity: str, tables: "Collection[str]", queries: "list[str]") -> "list[Rows]":
+    visit = _kept.pop() if _kept else None
+    if visit is None or (visit.path, visit.identity, visit.marks) != (path, identity, _marks(path)):
+        if visit:
+            visit.close()
+        visit = _Visit(path, identity)
+    with contextlib.ExitStack() as ending:
+        ending.callback(visit.close)
+        try:
+            answers = _answer(visit.connection, tables, queries)
+        finally:
+            # Nothing held a writer off, so whatever was read, or went wrong, counts only if none came.
+            if not visit.shared and _marks(path) != visit.marks:
+                raise _Busy
+        if any(suffix == "-wal" and size > _LARGE_WAL_BYTES for suffix, size, _ in visit.marks):
+            ending.pop_all()
+            visit.linger()
+        return answers
 
-    # Without O_NONBLOCK, a pipe that has taken the file's place would hang us.
-    flags = getattr(os, "O_NONBLOCK", 0)
-    with open(path, "rb", buffering=0, opener=lambda name, mode: os.open(name, mode | flags)) as file:
-        status = os.fstat(file.fileno())
-        if f"{status.st_dev}:{status.st_ino}" != identity and status.st_ino:
-            yield None
-            return
-        # Checked here, because SQLite deletes a `-wal` that it finds beside an empty file.
-        if file.read(len(_MAGIC)) != _MAGIC:
-            raise OSError("the database is damaged, or is not SQLite's")
-        shared = _joins_its_program(file, path)
-        before = _marks(path)
-        options = "readonly_shm=1" if shared else _options_when_alone(file, path)
-        quoted = "".join(f"%{byte:02x}" for byte in os.fsencode(path))
-        uri = f"file:{quoted}?mode=ro&{options}"
-        with contextlib.closing(sqlite3.connect(uri, timeout=0, isolation_level=None, uri=True)) as connection:
+
+class _Visit:
+    """An open database."""
+
+    def __init__(self, path: str, identity: str) -> None:
+        import sqlite3
+
+        self.path, self.identity = path, identity
+        self._timer = None  # type: threading.Timer | None
+        with contextlib.ExitStack() as opened:
+            # Without O_NONBLOCK, a pipe that has taken the file's place would hang us.
+            flags = getattr(os, "O_NONBLOCK", 0)
+            file = opened.enter_context(open(path, "rb", 0, opener=lambda name, mode: os.open(name, mode | flags)))
+            status = os.fstat(file.fileno())
+            if f"{status.st_dev}:{status.st_ino}" != identity and status.st_ino:
+                raise FileNotFoundError
+            # Checked here, because SQLite deletes a `-wal` that it finds beside an empty file.
+            if file.read(len(_MAGIC)) != _MAGIC:
+                raise OSError("the database is damaged, or is not SQLite's")
+            self.shared, self.marks = _joins_its_program(file, path), _marks(path)
+            options = "readonly_shm=1" if self.shared else _options_when_alone(file, path, self.marks)
+            uri = "file:" + "".join(f"%{byte:02x}" for byte in os.fsencode(path)) + f"?mode=ro&{options}"
+            self.connection = sqlite3.connect(uri, timeout=0, isolation_level=None, check_same_thread=False, uri=True)
+            opened.callback(self.connection.close)
             if options.startswith("vfs"):
-                connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # keeps the index of the `-wal` in memory
-            try:
-                yield connection
-            finally:
-                # Nothing held a writer off, so whatever was read, or went wrong, counts only if none came.
-                if not shared and _marks(path) != before:
-                    raise _Busy
+                self.connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # keeps the index of the `-wal` in memory
+            self.connection.execute("PRAGMA temp_store = MEMORY")
+            self._opened = opened.pop_all()
+
+    def linger(self) -> None:
+        """Where no program has it open, opening means reading all of the `-wal`. So it waits for a further query."""
+
+        def leave() -> None:
+            with _TURN:
+                if self in _kept:
+                    _kept.pop().close()
+
+        if self._timer:
+            self._timer.cancel()
+        _kept.append(self)
+        self._timer = threading.Timer(_LINGER_SECONDS, leave)
+        self._timer.daemon = True
+        self._timer.start()
+
+    def close(self) -> None:
+        self._opened.close()
 
 
 def _joins_its_program(file: "BinaryIO", path: str) -> bool:
@@ -116,10 +158,10 @@ def _joins_its_program(file: "BinaryIO", path: str) -> bool:
     return os.path.exists(path + "-shm") and next(_frames(path), None) is not None
 
 
-def _options_when_alone(file: "BinaryIO", path: str) -> str:
+def _options_when_alone(file: "BinaryIO", path: str, marks: "Marks") -> str:
     """Its program has ended or has written nothing yet, or it is a copy. SQLite takes no lock either way."""
     # On closing, SQLite deletes a `-wal` that holds nothing. Any other it must leave, having no right to write.
-    has_commits = any(_frames(path))
+    has_commits = _has_commits(path, marks)
     if os.path.exists(path + "-shm"):
         if has_commits:
             raise _Busy
@@ -142,14 +184,19 @@ def _unless_locked() -> "Iterator[None]":
             raise _Busy from None
 
 
-def _marks(path: str) -> "list[object]":
+def _marks(path: str) -> "Marks":
     """What a write would change."""
-    marks = []  # type: list[object]
+    marks = []
     for suffix in ("", "-wal", "-shm", "-journal"):
         with contextlib.suppress(FileNotFoundError):
             status = os.stat(path + suffix)
             marks.append((suffix, status.st_size, status.st_mtime_ns))
-    return marks
+    return tuple(marks)
+
+
+@functools.lru_cache(8)
+def _has_commits(path: str, as_of: "Marks") -> bool:
+    return any(_frames(path))
 
 
 def _frames(path: str) -> "Iterator[bool]":
@@ -189,12 +236,13 @@ def _answer(connection: "sqlite3.Connection", tables: "Collection[str]", queries
         return 0 if allowed else 1
 
     deadline = time.monotonic() + _QUERY_SECONDS
-    connection.execute("PRAGMA temp_store = MEMORY")
     connection.set_authorizer(verdict)
     connection.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
     connection.text_factory = bytes
     connection.execute("BEGIN")
-    return [_rows_of(connection.execute(query)) for query in queries]
+    answers = [_rows_of(connection.execute(query)) for query in queries]
+    connection.execute("ROLLBACK")
+    return answers
 
 
 def _rows_of(cursor: "sqlite3.Cursor") -> "Rows":

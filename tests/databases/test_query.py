@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from agenteye.engine.sources.local import LocalSource
@@ -11,6 +12,7 @@ from agenteye.engine.sources.query import ANSWER_CHARS
 from agenteye.engine.sources.source import FileGone, Root
 from tests.databases.holder import holding, state_of
 from tests.databases.writers import OpenCode
+from tests.support import wait_for
 
 COUNT = "SELECT count(*) FROM session"
 ADD = "INSERT INTO session (id, title, time_created, time_updated) VALUES (hex(randomblob(8)), 't', 1, 1)"
@@ -74,6 +76,24 @@ def test_a_wal_without_a_whole_commit_is_left_alone(path, suffixes, spoil):
     wal = copy.with_name("opencode.db-wal")
     wal.write_bytes(spoil(wal.read_bytes()))
     assert_counts_without_a_trace(copy, 1)
+
+
+@pytest.mark.parametrize("suffixes", [("-wal",), ("-wal", "-shm")])
+def test_a_large_wal_is_not_read_anew_for_each_query_nor_kept_open(path, suffixes):
+    with holding(path) as run:
+        run(ADD)
+        run("PRAGMA wal_autocheckpoint = 0")
+        run("CREATE TABLE filler AS SELECT zeroblob(9000000)")
+        copy = copy_of(path, *suffixes)
+    before, process = state_of(copy.parent), psutil.Process()
+    read = process.io_counters().read_chars
+    assert [ask(copy, COUNT) for _ in range(20)] == [[[[2]]]] * 20
+    assert process.io_counters().read_chars - read < 10 * 9_000_000
+    with pytest.raises(OSError, match=r"not authorized|prohibited"):
+        ask(copy, COUNT, tables=())
+    ask(copy, COUNT)
+    wait_for(lambda: not any(str(copy) in file.path for file in process.open_files()))
+    assert state_of(copy.parent) == before
 
 
 def test_a_wal_beside_an_empty_file_is_left_alone(path):
