@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 import zstandard
 
+from agenteye.engine.sources.names import keeper_of
 from tests.support import FIXTURES, SHARED
 
 # Tries every way of saving on the outside logs too, and many more mutations.
@@ -19,7 +20,16 @@ _TIME = re.compile(rb'("(?:timestamp|ts|start_time|end_time)": ?")(\d{4}-\d\d-\d
 
 def all_samples():
     own = [pytest.param(path, id=f"{path.parent.name}/{path.name}") for path in sorted(FIXTURES.glob("*/*"))]
-    return own + [pytest.param(path, id=path.parent.name) for path in sorted(SHARED.glob("corpus/*/logs"))]
+    recorded = [
+        path for path in SHARED.glob(f"clients/{'*' if THOROUGH else '*-plain'}/logs") if not _is_database(path)
+    ]
+    return own + [
+        pytest.param(path, id=path.parent.name) for path in sorted([*SHARED.glob("corpus/*/logs"), *recorded])
+    ]
+
+
+def _is_database(logs):
+    return keeper_of(str(next(logs.rglob("*.db"), ""))) is not None
 
 
 def is_own(sample):
