@@ -1,6 +1,7 @@
 """An engine together with its sources. Every command is one of these, read once or watched."""
 
 import contextlib
+import functools
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -20,6 +21,7 @@ from agenteye.engine.sources.source import Source, SourceDown
 if TYPE_CHECKING:
     from agenteye.engine.alerts.watchdog import Watchdog
     from agenteye.engine.ingest.payloads import Payloads
+    from agenteye.engine.library import Library
 
 MAX_FAILURE_CHARS = 1000
 
@@ -72,6 +74,12 @@ class Session:
         from agenteye.engine.ingest.payloads import Payloads
 
         return Payloads(self.tailers, self.redactor)
+
+    @functools.cached_property
+    def library(self) -> "Library":
+        from agenteye.engine.library import Library
+
+        return Library(self.tailers, self.redactor)
 
     def open(self) -> None:
         """Opens each source while the terminal can still prompt. A host that is down does not stop the rest."""

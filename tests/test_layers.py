@@ -19,9 +19,9 @@ LAYERS = (
     ("tui", "sdk"),
     ("engine.views", "engine.outputs", "engine.diagnosis", "engine.demo"),
     ("engine.monitor",),
-    ("engine.session", "engine.profile"),
+    ("engine.session", "engine.profile", "engine.library"),
     ("engine.alerts", "engine.pipeline", "engine.changes", "engine.state", "engine.live", "engine.ledger"),
-    ("engine.ingest",),
+    ("engine.ingest", "engine.history"),
     ("engine.readers", "engine.sources"),
     ("engine.parsing", "engine.sinks"),
 )

@@ -4,8 +4,8 @@ import asyncio
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 from rich.segment import Segment
 from textual import events
@@ -22,12 +22,16 @@ from agenteye.engine.glyphs import asciified
 from agenteye.engine.monitor import Monitor
 from agenteye.engine.outputs.throttle import AlertThrottle
 from agenteye.engine.views.snapshot import Projector, Snapshot
+from agenteye.tui.conversation.sheet import Sheet
 from agenteye.tui.keys import ACTIONS, Scope, help_page, keys_of, pressed_for
 from agenteye.tui.screens.main import MainScreen
 from agenteye.tui.screens.pages import Page
 from agenteye.tui.settings import ScreenSettings, remember_theme
 from agenteye.tui.theme import Palette
 from agenteye.tui.widgets import Lines
+
+if TYPE_CHECKING:
+    from agenteye.tui.conversation.opener import Conversations
 
 # After a signal the terminal may be gone, and Textual stuck writing to it.
 _LEAVING_SECONDS = 3
@@ -78,6 +82,12 @@ class MonitorApp(App[None]):
         self._use_theme("terminal" if colourless else settings.theme)
         self.main = MainScreen()
         monitor.engine.listeners.append(_Alarm(monitor, self._ring_soon))
+
+    @cached_property
+    def conversations(self) -> "Conversations":
+        from agenteye.tui.conversation.opener import Conversations
+
+        return Conversations(self)
 
     def get_default_screen(self) -> Screen[None]:
         return self.main
@@ -145,10 +155,10 @@ class MonitorApp(App[None]):
 
         Textual would send each to the widget in focus as it arrives, ahead of an Enter that moves the focus.
         """
-        ours = isinstance(self.screen, MainScreen | Page) if self.screen_stack else False
+        ours = isinstance(self.screen, MainScreen | Page | Sheet) if self.screen_stack else False
         if isinstance(event, events.Key) and ours and not event.is_forwarded:
             self.monitor.give_way()
-            if not (self.screen is self.main and self.main.type_key(event)):
+            if not (isinstance(self.screen, MainScreen | Sheet) and self.screen.type_key(event)):
                 await self._act_on(event)
         else:
             await super().on_event(event)
@@ -164,6 +174,8 @@ class MonitorApp(App[None]):
         owners: dict[Scope, DOMNode] = {"app": self}
         if isinstance(screen, Page):
             owners |= {"page": screen, "list": screen.body}
+        elif isinstance(screen, Sheet):
+            owners |= {"sheet": screen, "list": screen.body, **dict.fromkeys(screen.scopes, screen)}
         elif screen is self.main:
             owners |= {"main": screen, "list": self.main.pane}
         for name in dict.fromkeys((*self.config.keys, *ACTIONS)):

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 from textual.keys import format_key
 
 # Which widget has the action: any list, the main screen, a page on top of it, or the app.
-Scope = Literal["list", "main", "page", "app"]
+# A "sheet" is any of the conversation's screens, and a "reader" the conversation itself or its changes.
+Scope = Literal["list", "main", "page", "sheet", "reader", "conversation", "app"]
 
 
 class Action(NamedTuple):
@@ -19,6 +20,8 @@ class Action(NamedTuple):
 _LIST: tuple[Scope, ...] = ("list",)
 _MAIN: tuple[Scope, ...] = ("main",)
 _BOTH: tuple[Scope, ...] = ("main", "page")
+_READING: tuple[Scope, ...] = ("main", "reader")
+_TALKING: tuple[Scope, ...] = ("main", "conversation")
 _APP: tuple[Scope, ...] = ("app",)
 
 ACTIONS: dict[str, Action] = {
@@ -29,16 +32,18 @@ ACTIONS: dict[str, Action] = {
     "first": Action("home,g", _LIST, "Move", "To the top"),
     "last": Action("end,G", _LIST, "Move", "To the end; in the log, follow again"),
     "choose": Action("enter", _LIST, "Move", "Drill in"),
-    "back": Action("escape", _BOTH, "Move", "Back, or clear the filter"),
-    "parent": Action("left,h", _MAIN, "Move", "To the enclosing span"),
+    "back": Action("escape", (*_BOTH, "sheet"), "Move", "Back, or clear the filter"),
+    "parent": Action("left,h", _TALKING, "Move", "To the enclosing span or agent"),
     "sibling": Action("right,l", _MAIN, "Move", "To the next span at this level"),
     "next_pane": Action("tab", _MAIN, "Move", "Next pane"),
     "previous_pane": Action("shift+tab", _MAIN, "Move", "Previous pane"),
-    "next_error": Action("e", _MAIN, "Move", "Next error"),
-    "previous_error": Action("E", _MAIN, "Move", "Previous error"),
-    "filter": Action("/", _MAIN, "View", "Filter this pane, or search the flame tree"),
-    "next_match": Action("n", _MAIN, "View", "Next match in the flame tree"),
-    "previous_match": Action("N", _MAIN, "View", "Previous match in the flame tree"),
+    "next_error": Action("e", _TALKING, "Move", "Next error"),
+    "previous_error": Action("E", _TALKING, "Move", "Previous error"),
+    "next_prompt": Action("]", ("reader",), "Move", "Next prompt, or next changed file"),
+    "previous_prompt": Action("[", ("reader",), "Move", "Previous prompt, or previous changed file"),
+    "filter": Action("/", _READING, "View", "Filter this pane; find in a tree or text"),
+    "next_match": Action("n", _READING, "View", "Next match"),
+    "previous_match": Action("N", _READING, "View", "Previous match"),
     "sort": Action("s", _BOTH, "View", "Sort the tasks, or regroup the ledger"),
     "history": Action("H", _MAIN, "View", "Show or hide finished history"),
     "flame_width": Action("w", _MAIN, "View", "Flame width: time, tokens, dollars"),
@@ -47,7 +52,10 @@ ACTIONS: dict[str, Action] = {
     "sample_less": Action("-", _MAIN, "View", "Sample less of the event log"),
     "pause": Action("space", _MAIN, "View", "Pause or resume; the totals stay live"),
     "next_theme": Action("t", _APP, "View", "Next theme"),
-    "info": Action("i", _MAIN, "Look into", "A task's card and timeline; an alert's lines"),
+    "info": Action("i", _TALKING, "Look into", "A task's card and timeline; an alert's lines"),
+    "conversation": Action("v", _READING, "Look into", "The conversation; from there, the flame tree"),
+    "changes": Action("f", _TALKING, "Look into", "The changed files, with their diffs"),
+    "search": Action("F", _READING, "Look into", "Search the history"),
     "calls": Action("c", _MAIN, "Look into", "The calls behind this row's dollars"),
     "ledger": Action("L", _MAIN, "Look into", "The ledger by day, model, project and task"),
     "diagnose": Action("d", _MAIN, "Look into", "Diagnose the task, marking the guilty spans"),
@@ -55,10 +63,11 @@ ACTIONS: dict[str, Action] = {
     "unread": Action("u", _MAIN, "Look into", "Lines that could not be read"),
     "sources": Action("S", _MAIN, "Look into", "Sources, and why the ledger may be short"),
     "redaction": Action("R", _MAIN, "Look into", "Redaction rules and their hits"),
+    "resume": Action("r", _READING, "Act", "Resume the conversation in its client"),
     "acknowledge": Action("a", _MAIN, "Act", "Acknowledge the alert"),
     "mute": Action("m", _MAIN, "Act", "Mute alerts like this one"),
-    "copy": Action("y", _BOTH, "Act", "Copy the span, line or page"),
-    "export": Action("o", _MAIN, "Act", "Export the flame chart to a file"),
+    "copy": Action("y", (*_BOTH, "reader"), "Act", "Copy the span, line or page"),
+    "export": Action("o", _READING, "Act", "Export the flame chart or the conversation"),
     "login": Action("P", _MAIN, "Act", "Log in to a host that asks for a password"),
     "help": Action("?,f1", _APP, "Act", "Help"),
     "command_palette": Action("ctrl+p,:", _APP, "Act", "Command palette"),

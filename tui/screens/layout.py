@@ -29,9 +29,12 @@ _FILTERS = {"tasks": "task_filter", "alerts": "alert_filter", "log": "log_filter
 _HINTS = {
     "tasks": (
         ("choose", "open"),
+        ("conversation", "read"),
         ("next_pane", "pane"),
         ("filter", "filter"),
         ("sort", "sort"),
+        ("changes", "files"),
+        ("search", "search"),
         ("diagnose", "diagnose"),
         ("info", "card"),
         ("ledger", "ledger"),
@@ -44,6 +47,7 @@ _HINTS = {
     "flame": (
         ("choose", "in"),
         ("back", "out"),
+        ("conversation", "read"),
         ("flame_width", "width"),
         ("next_error", "error"),
         ("calls", "calls"),

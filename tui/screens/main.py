@@ -26,7 +26,7 @@ class MainScreen(PaneScreen):
 
         return Inspector(self.host)
 
-    async def _open_tree(self, task: str | None = None, span: str | None = None) -> None:
+    async def open_tree(self, task: str | None = None, span: str | None = None) -> None:
         if task and not self.tasks.select(task):
             self.snapshots.query = replace(self.snapshots.query, selected=task, task_filter="")
             await self.snapshots.fetch()
@@ -43,12 +43,12 @@ class MainScreen(PaneScreen):
     async def action_drill(self) -> None:
         node, alert, event = self.flame.node, self.alerts.selected, self.events.selected
         if self.pane is self.tasks:
-            await self._open_tree()
+            await self.open_tree()
         elif self.pane is self.flame and node and not self.flame.zoom_in():
             plain_log = self.flame.length == 1 and self.flame.outline and self.flame.outline.run.task.passive
             await (self.inspector.task_lines(node.span.task) if plain_log else self.inspector.span(node.span, node))
         elif self.pane is self.alerts and alert:
-            await (self._open_tree(alert.task, alert.span) if alert.span else self.inspector.alert(alert.key))
+            await (self.open_tree(alert.task, alert.span) if alert.span else self.inspector.alert(alert.key))
         elif self.pane is self.events and event:
             await self.inspector.span_or_note(event.span, event.note)
 
@@ -79,7 +79,7 @@ class MainScreen(PaneScreen):
             self.alerts.move_to((self.alerts.cursor + (1 if forward else -1)) % max(self.alerts.length, 1))
             return
         if self.pane is self.tasks and self.tasks.selected:
-            await self._open_tree()
+            await self.open_tree()
         failures = self.flame.outline.failures if self.flame.outline else []
         if not (
             self.events.to_error(forward) if self.pane is self.events else self.flame.step_through(failures, forward)
@@ -164,6 +164,35 @@ class MainScreen(PaneScreen):
         elif row := self.tasks.selected:
             await self.inspector.calls_of_task(row.id, row.name)
 
+    def _subject(self) -> tuple[str, str | None] | None:
+        """The task that the cursor is on, and the span if it is on one."""
+        row, node, alert, event = self.tasks.selected, self.flame.node, self.alerts.selected, self.events.selected
+        if self.pane is self.flame and node:
+            at_root = self.flame.outline and node is self.flame.outline.run.root
+            return node.span.task, None if at_root else node.span.id
+        if self.pane is self.alerts and alert and alert.task:
+            return alert.task, alert.span
+        if self.pane is self.events and event and event.task:
+            return event.task, event.span
+        if row is None:
+            self.say("No task is selected.")
+        return (row.id, None) if row else None
+
+    async def action_conversation(self) -> None:
+        if subject := self._subject():
+            await self.host.conversations.read(*subject)
+
+    async def action_changes(self) -> None:
+        if subject := self._subject():
+            await self.host.conversations.changes(subject[0])
+
+    def action_search(self) -> None:
+        self.host.conversations.search()
+
+    async def action_resume(self) -> None:
+        if subject := self._subject():
+            await self.host.conversations.resume(subject[0], self.say)
+
     async def action_ledger(self) -> None:
         await self.inspector.ledger()
 
@@ -186,7 +215,7 @@ class MainScreen(PaneScreen):
 
         if row := self.tasks.selected:
             if self.pane is not self.flame:
-                await self._open_tree()
+                await self.open_tree()
             self.inspector.diagnose(row.id, self.flame.measure, mark)
 
     def action_export(self) -> None:

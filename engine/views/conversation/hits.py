@@ -1,0 +1,105 @@
+"""A search's hits: each said once, under the task that it counts for."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from agenteye.engine.history.search import Scope, Snippet, marker, matches, snippet_of, spread_matches
+from agenteye.engine.history.text_index import Term, folded, searched_text
+from agenteye.engine.library import Library
+from agenteye.engine.model import Passage, Span
+from agenteye.engine.pipeline import Engine
+from agenteye.engine.readers import client_of
+from agenteye.engine.state.tasks import Task
+from agenteye.engine.timestamps import iso
+
+# One conversation gets more places than this only when others have no use for them.
+PER_TASK = 5
+# So many times the hits wanted are looked through for those others.
+_SPARE = 4
+SPREAD = "No one message has all of the words; these conversations have them in several."
+_ROLES = {"prompt": "user", "reply": "assistant"}
+
+
+class Hit(NamedTuple):
+    task: Task
+    # The topmost task above it.
+    root: Task
+    span: Span
+    at: float
+    role: str
+    snippet: Snippet
+
+    @property
+    def project(self) -> str | None:
+        return self.task.project or self.root.project
+
+    @property
+    def client(self) -> str | None:
+        return self.task.client or client_of(self.task.format).name
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "task": self.task.id,
+            "name": self.task.label,
+            "project": self.project,
+            "client": self.client,
+            "host": self.task.host or None,
+            "at": iso(self.at or None),
+            "role": self.role,
+            "snippet": self.snippet.text,
+            "marks": self.snippet.marks,
+        }
+
+
+class Found(NamedTuple):
+    hits: list[Hit]
+    # There are others beyond these.
+    more: bool = False
+    # No one message has all the words; these conversations have them in several.
+    spread: bool = False
+
+
+def find(engine: Engine, library: Library, terms: list[Term], limit: int, project: str | None = None) -> Found:
+    with library.opened() as (texts, logs):
+        scope = Scope(logs, *engine.ledger.window)
+        rows = list(islice(_placed(engine, matches(texts, terms, scope), project), limit * _SPARE))
+        if spread := not rows:
+            rows = list(islice(_placed(engine, spread_matches(texts, terms, scope), project), limit * _SPARE))
+    # The index drops punctuation, which may be what tells `a.b` from `a b`.
+    if literals := [folded(term.text.rstrip("*")) for term in terms if not term.text.rstrip("*").isalnum()]:
+        rows.sort(key=lambda row: -sum(map(folded(searched_text(row[0].role, row[0].text)).__contains__, literals)))
+    seen: Counter[str] = Counter()
+    crowded = []
+    for index, (_, _, task) in enumerate(rows):
+        seen[task.id] += 1
+        crowded.append((seen[task.id] > PER_TASK, index))
+    pattern, hits = marker(terms), []
+    for passage, span, task in (rows[index] for index in sorted(index for _, index in sorted(crowded)[:limit])):
+        at = span.start if span.kind == "turn" and span.start else passage.at
+        role = _ROLES.get(passage.role, "tool")
+        hits.append(Hit(task, engine.tasks.root_of(task), span, at, role, snippet_of(passage, pattern)))
+    return Found(hits, len(rows) > limit, spread and bool(hits))
+
+
+def _placed(engine: Engine, passages: Iterator[Passage], project: str | None) -> Iterator[tuple[Passage, Span, Task]]:
+    """Text whose span is gone stood in for a better record."""
+    said: set[tuple[object, ...]] = set()
+    while some := list(islice(passages, 100)):
+        spans = engine.spans.get_many([passage.span for passage in some])
+        for passage in some:
+            span = spans.get(passage.span)
+            task = engine.tasks.named(span.task) if span else None
+            if span and task and (project is None or _is_in(engine, task, project)):
+                # A trace repeats a prompt or a reply on the spans around it.
+                echoes = passage.role in _ROLES and client_of(task.format).traced
+                key = (task.id, passage.role, hash(passage.text)) if echoes else (passage.span, passage.role)
+                if key not in said:
+                    said.add(key)
+                    yield passage, span, task
+
+
+def _is_in(engine: Engine, task: Task, project: str) -> bool:
+    its = task.project or engine.tasks.root_of(task).project or ""
+    return its == project or its.endswith("/" + project.strip("/"))

@@ -1,0 +1,109 @@
+"""Opens the screens of a conversation, and acts on one."""
+
+import asyncio
+import contextlib
+import re
+import subprocess
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from agenteye.engine.errors import AgenteyeError, reason_of
+from agenteye.engine.live.resume import Resumption, command_for, open_window, resumption_of
+from agenteye.engine.views.conversation.messages import Conversation
+from agenteye.engine.views.conversation.reading import fetch_results
+from agenteye.engine.views.conversation.share import shared
+from agenteye.engine.views.lookup import task_named
+from agenteye.tui.conversation.feed import ConversationFeed
+from agenteye.tui.conversation.files import FilesScreen
+from agenteye.tui.conversation.messages import ConversationScreen
+from agenteye.tui.conversation.reader import Reader
+from agenteye.tui.conversation.search import SearchScreen
+from agenteye.tui.feed import ask, in_background
+from agenteye.tui.saving import save
+from agenteye.tui.screens.pages import Item, Opener, Page, TableRows
+
+if TYPE_CHECKING:
+    from agenteye.tui.app import MonitorApp
+
+Say = Callable[[str], None]
+# How long a key may wait for a conversation, so that the keys after it find one.
+_WAIT_SECONDS = 0.5
+_SHARED_AS = {"html": "html", "markdown": "md", "json": "json"}
+
+
+class Conversations:
+    def __init__(self, app: "MonitorApp") -> None:
+        self._app, self._monitor = app, app.monitor
+
+    async def read(
+        self, task: str, span: str | None = None, pattern: re.Pattern[str] | None = None, word: str = ""
+    ) -> None:
+        await self._open(ConversationScreen(task, span, pattern, word), task, whole_run=True)
+
+    async def changes(self, task: str) -> None:
+        await self._open(FilesScreen(), task, whole_run=False)
+
+    async def _open(self, screen: Reader, task: str, whole_run: bool) -> None:
+        screen.follow(feed := ConversationFeed(self._monitor, task, whole_run, screen.show))
+        # Going to and fro must not pile screens up, each with a conversation in memory.
+        while isinstance(self._app.screen, Reader if whole_run else FilesScreen):
+            await self._app.pop_screen()
+        await self._app.push_screen(screen)
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(feed.ready.wait(), _WAIT_SECONDS)
+
+    def search(self) -> None:
+        """One that is open below keeps its query."""
+        if not any(isinstance(screen, SearchScreen) for screen in self._app.screen_stack):
+            self._app.push_screen(SearchScreen())
+        while not isinstance(self._app.screen, SearchScreen):
+            self._app.pop_screen()
+
+    async def to_flame(self, task: str, span: str | None) -> None:
+        for _ in self._app.screen_stack[1:]:
+            await self._app.pop_screen()
+        await self._app.main.open_tree(task, span)
+
+    async def resume(self, task: str, say: Say) -> None:
+        engine, sources = self._monitor.engine, [tailer.source for tailer in self._monitor.session.tailers]
+
+        def plan() -> Resumption:
+            return resumption_of(engine, task_named(engine, task))
+
+        try:
+            resumption = await ask(self._monitor, plan)
+            command = await in_background(lambda: command_for(resumption, sources))
+            if await in_background(lambda: open_window(resumption, command)):
+                say(resumption.opened)
+                return
+            with self._app.suspend(), contextlib.suppress(KeyboardInterrupt):
+                subprocess.run(command)
+            say(f"{resumption.client.title} has ended, and the screen is back.")
+        except AgenteyeError as error:
+            say(self._monitor.session.redactor.line(str(error), 1000))
+
+    def share(self, conversation: Conversation, say: Say) -> None:
+        session = self._monitor.session
+
+        def write(form: str) -> str:
+            fetch_results((message for _, message in conversation.walk()), session.payloads)
+            try:
+                pieces = shared(conversation, form, self._app.zone)
+                path = save("conversation", conversation.task.label, _SHARED_AS[form], pieces)
+            except OSError as error:
+                return f"Cannot write it: {reason_of(error)}"
+            return f"Wrote {path}"
+
+        async def finish(form: str) -> None:
+            say(await in_background(lambda: write(form)))
+
+        def chosen(form: str) -> Opener:
+            async def start() -> None:
+                self._app.pop_screen()
+                self._app.run_worker(finish(form))
+
+            return start
+
+        items = [Item((form, f".{extension}"), chosen(form)) for form, extension in _SHARED_AS.items()]
+        title = f"Write {conversation.task.label} to the current folder"
+        self._app.push_screen(Page(title, TableRows(["FORMAT", "FILE"], items, [], "")))

@@ -1,0 +1,79 @@
+"""What the conversation and its changes have in common: they follow a task, and can be searched."""
+
+import re
+
+from agenteye.engine.history.text_index import folded
+from agenteye.engine.views.conversation.messages import Conversation
+from agenteye.tui.conversation.document import Document
+from agenteye.tui.conversation.feed import ConversationFeed
+from agenteye.tui.conversation.sheet import Sheet
+from agenteye.tui.keys import Scope
+
+COPIED = "Copied, if your terminal lets programs set the clipboard."
+
+
+class Reader(Sheet):
+    scopes: tuple[Scope, ...] = ("reader",)
+
+    def __init__(self, name: str, document: Document) -> None:
+        super().__init__(name, document)
+        self.document = document
+        self.conversation: Conversation | None = None
+        # Typed here, and not brought along from a hit, to which Esc goes straight back.
+        self.own_search = False
+
+    def follow(self, feed: ConversationFeed) -> None:
+        self._feed = feed
+
+    def on_mount(self) -> None:
+        self.run_worker(self._feed.run())
+
+    def show(self, conversation: Conversation) -> None:
+        raise NotImplementedError
+
+    @property
+    def task_shown(self) -> str | None:
+        return self.conversation.task.id if self.conversation else None
+
+    def action_filter(self) -> None:
+        self.typed, self.typing, self.own_search = "", True, True
+        self.retyped()
+        self.describe()
+
+    def retyped(self) -> None:
+        self.document.pattern = re.compile(re.escape(folded(self.typed))) if self.typed else None
+        self.document.redraw()
+
+    def action_next_match(self, forward: bool = True) -> None:
+        if self.typed and not self.document.find(self.typed, forward):
+            self.say(f"Not found: {self.typed}")
+
+    def action_previous_match(self) -> None:
+        self.action_next_match(forward=False)
+
+    def finish_typing(self) -> bool:
+        """For Enter. False if nothing was being typed."""
+        was_typing, self.typing = self.typing, False
+        if was_typing:
+            self.action_next_match()
+            self.describe()
+        return was_typing
+
+    def drop_search(self) -> bool:
+        """For Esc. False if there was none."""
+        had_one, self.typed, self.typing = self.typing or self.own_search, "", False
+        self.own_search = False
+        self.retyped()
+        self.describe()
+        return had_one
+
+    def action_search(self) -> None:
+        self.host.conversations.search()
+
+    async def action_resume(self) -> None:
+        if self.task_shown:
+            await self.host.conversations.resume(self.task_shown, self.say)
+
+    def action_export(self) -> None:
+        if self.conversation:
+            self.host.conversations.share(self.conversation, self.say)
