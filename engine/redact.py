@@ -2,110 +2,33 @@
 
 import re
 import string
+import zlib
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping
-from functools import cache
-from typing import NamedTuple
+from functools import cache, lru_cache
+from itertools import accumulate
 
-MASK = "[REDACTED]"
+from agenteye.engine.redaction import keys
+from agenteye.engine.redaction.assignments import named_values
+from agenteye.engine.redaction.commands import COMMANDS
+from agenteye.engine.redaction.names import STEMS, Secrecy, is_secret, secrecy
+from agenteye.engine.redaction.phrases import PHRASES
+from agenteye.engine.redaction.rule import MASK as MASK
+from agenteye.engine.redaction.rule import Rule, Text, compiled, secret_of
+from agenteye.engine.redaction.shapes import SHAPES, tokens_in
+
+# Raise it with each change of what the built-in rules mask: stored text is then redacted again.
+RULES_VERSION = 2
 MAX_DEPTH = 64
 
+_KEYS = Rule("private key", ("private key", "private-lines"), keys.private_keys)
+_NAMES = Rule("named secret", STEMS, named_values)
+_BY_CONTEXT = (_KEYS, *PHRASES, *COMMANDS, _NAMES)
+RULES = SHAPES + _BY_CONTEXT
 
-class Rule(NamedTuple):
-    """`pattern` runs only where a lower-case hint occurs. Its group `secret`, if any, is what goes.
-
-    A built-in rule sees only the lines that hold a hint, unless its pattern begins with `(?s)`.
-    """
-
-    name: str
-    hints: tuple[str, ...]
-    pattern: str
-
-
-# A key starts a word, or follows an escape that was left in the text (`\n`, `%3D`, a terminal's `[2J`).
-_SK = r"sk-(?:(?<![A-Za-z0-9]...)|(?<=\\[nrt]...)|(?<=%[0-9A-F]{2}...)|(?<=[0-9;\[][A-Za-z]...))"
-_TAIL = r"[A-Za-z0-9_-]"
-_ASSIGNED = r"""\\?["']?[ \t]{0,8}(?:=>|:=|[:=])[ \t]{0,8}"""
-_NOT_MASKED = r"(?!\[REDACTED\]|\$[{(A-Z])"
-_PASSWORD = r"(?:password|passwd|passphrase)"
-_KEY_KINDS = r"(?:api|access|secret|private|account|auth|signing|master|encryption|license)"
-_KEY = rf"(?:secret|token|credentials?|{_KEY_KINDS}[_-]?key)"
-
-
-def _value(shortest: int) -> str:
-    """A quoted value to its closing quote, or a bare one to the next separator."""
-    quoted = rf"""(?<=")[^"\n]{{{shortest},}}?(?=\\?")|(?<=')[^'\n]{{{shortest},}}(?=')"""
-    return rf"""(?:\\?["'])?{_NOT_MASKED}(?P<secret>{quoted}|[^\s"'\\,;&=][^\s"'\\,;&]{{{shortest - 1},}})"""
-
-
-RULES = (
-    Rule(
-        "private key",
-        ("private key",),
-        r"(?s)-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----.*?(?:-----END [A-Z ]{0,50}-----|\Z)",
-    ),
-    Rule(
-        "API key",
-        ("sk-",),
-        rf"(?:{_SK}(?={_TAIL}{{0,40}}(?:[0-9A-Z]|[a-z]{{16}}))|sk-(?=ant-[a-z]+\d|proj-\w{{16}}|[A-Za-z0-9]{{32}}))"
-        rf"{_TAIL}{{12,}}",
-    ),
-    Rule(
-        "GitHub token",
-        ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
-        r"(?:gh[pousr]_|github_pat_)\w{20,}",
-    ),
-    Rule("GitLab token", ("glpat-",), rf"glpat-{_TAIL}{{16,}}"),
-    Rule("AWS key id", ("akia", "asia"), r"(?:AKIA|ASIA)[0-9A-Z]{16,}"),
-    Rule("Google key", ("aiza", "ya29.", "gocspx-"), rf"(?:AIza|ya29\.|GOCSPX-){_TAIL}{{20,}}"),
-    Rule(
-        "Slack token",
-        ("xox", "xapp-", "hooks.slack"),
-        rf"(?:xox[a-z]|xapp)-{_TAIL}{{10,}}|(?<=hooks\.slack\.com/services/)[\w/]{{20,}}",
-    ),
-    Rule("Stripe key", ("k_live_", "k_test_", "whsec_"), r"(?:[sr]k_(?:live|test)|whsec)_\w{16,}"),
-    Rule(
-        "service token",
-        ("npm_", "hf_", "gsk_", "xai-", "pypi-", "dop_v1_", "shpat_", "sg."),
-        rf"(?:npm_|hf_|gsk_|xai-|dop_v1_|shpat_)[A-Za-z0-9]{{30,}}|pypi-Ag{_TAIL}{{30,}}"
-        rf"|SG\.{_TAIL}{{22}}\.{_TAIL}{{30,}}",
-    ),
-    Rule("JSON web token", ("eyj",), rf"eyJ(?:(?!eyJ){_TAIL}){{8,}}+\.{_TAIL}{{4,}}+\.{_TAIL}*"),
-    Rule(
-        "authorization",
-        ("bearer", "authorization"),
-        rf"(?i)(?:bearer[ \t]+(?![a-z]{{1,15}}\b)"
-        rf"|authorization{_ASSIGNED}\\?[\"']?(?:(?:basic|token|bearer|apikey|key) +|(?=[\w.~+/=-]{{20}})))"
-        r"(?P<secret>[\w.~+/=-]{8,})",
-    ),
-    Rule(
-        "cookie",
-        ("cookie",),
-        rf"(?i)cookie\\?[\"']?:[ \t]*\\?[\"']?{_NOT_MASKED}(?P<secret>[\w.-]{{1,100}}=[^\n\"'\\]{{8,}})",
-    ),
-    Rule("URL password", ("://",), rf"://[^\s/:@\"']{{0,128}}:{_NOT_MASKED}(?P<secret>[^\s/\"']{{1,256}})@"),
-    Rule(
-        "login option",
-        ("curl ", "sshpass ", "mysql"),
-        r"(?:curl [^\n|;]{0,300}?(?<= )(?:-u|--user)[ =]?[\"']?[^\s:]{1,100}:|sshpass -p ?[\"']?"
-        rf"|mysql\w{{0,8}} [^\n|;]{{0,300}}?(?<= )-p[\"']?){_NOT_MASKED}(?P<secret>[^\s\"'\\]{{4,}})",
-    ),
-    Rule(
-        "password",
-        ("passw", "passp", "pwd"),
-        rf"(?i)(?:{_PASSWORD}{_ASSIGNED}|pwd=(?![/~])|--{_PASSWORD}[ \t]+(?!-)){_value(4)}",
-    ),
-    Rule(
-        "named secret",
-        ("secret", "token", "key", "credential"),
-        rf"(?i)(?:{_KEY}{_ASSIGNED}|--[a-z-]{{0,20}}{_KEY}[ \t]+(?!-))(?![\d.]{{1,12}}+(?![\w-])){_value(8)}",
-    ),
-    Rule(
-        "secret variable",
-        ("_key", "_pass", "?key=", "&key=", "sig=", "signature="),
-        rf"(?:_(?:KEY(?:_BASE)?|PASS)|[?&](?:key|sig|[\w-]{{0,10}}[Ss]ignature))={_value(8)}",
-    ),
-)
+# Where a secret starts and ends, and the rule that found it.
+_Find = tuple[int, int, str]
 
 _STYLE_CODES = r"\x1b\[[0-9;:]*[mK]"
 # Also as JSON, or a `repr`, writes them.
@@ -113,15 +36,18 @@ _SPELT_STYLE_CODES = r"(?:\x1b|\\{1,4}(?:u00|x)1b)\[[0-9;:]*[mK]"
 _BEYOND_ASCII = r"\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 _CONTROL_CODES = rf"[\x00-\x1f{_BEYOND_ASCII}]"
 _CODES_BUT_LAYOUT = rf"[\x00-\x08\x0b-\x1f{_BEYOND_ASCII}](?<!\r(?=\n))"
-_SECRET_FIELD = rf"(?i)(?:{_PASSWORD}|{_KEY}|authorization|cookie)$"
 _SHORT_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 # How far past a preview's end a secret may reach and still be seen whole.
 _LOOKAHEAD = 300
-_SHORT_CHARS = 600
+_WORD_CHARS, _SHORT_CHARS = 100, 400
 _TOKEN_CHARACTERS = string.ascii_letters + string.digits + "_.-"
-_COMMONEST_FIRST = "eacdtosrinl_-upmhgbfywkxzjq:"
-
-_compiled = cache(re.compile)
+_COMMONEST_FIRST = " eacdtosrinl_-upmhgbfywkxzjq:'\""
+# A mask can bring two things together that then make a secret. More rounds than this take a text made for it.
+_MAX_ROUNDS = 8
+_MAX_KEY_LINES = 200
+_ABOVE_CHARS = 200
+# A secret's name with nothing after it but signs, or a command that goes on.
+_OPEN_ENDED = rf"(?:{'|'.join(STEMS)})[\w.-]{{0,40}}+(?:</\w+>|[^\w\n]){{0,12}}+\s*$|\\\s*$"
 
 
 def _escape(match: re.Match[str]) -> str:
@@ -134,68 +60,113 @@ def visible(text: str) -> str:
     if text.isprintable():
         return text
     text = text.replace("\n", "\\n").replace("\t", "\\t")  # the usual ones, which this does quicker
-    return text if text.isprintable() else _compiled(_CONTROL_CODES).sub(_escape, text)
+    return text if text.isprintable() else compiled(_CONTROL_CODES).sub(_escape, text)
 
 
 def without_styles(text: str) -> str:
-    return _compiled(_STYLE_CODES).sub("", text) if "\x1b" in text else text
+    return compiled(_STYLE_CODES).sub("", text) if "\x1b" in text else text
 
 
 @cache
-def _hinted() -> re.Pattern[str]:
-    """Finds any hint. Each is looked for from its rarest character, so that the search passes over most of a text."""
+def _hints() -> dict[str, list[tuple[str, Rule]]]:
+    """Each hint with its rule, under the shortest hint that is a part of it. Most texts need a look for those only."""
+    hints = [(hint, rule) for rule in _BY_CONTEXT for hint in rule.hints]
+    under: dict[str, list[tuple[str, Rule]]] = {}
+    for hint, rule in hints:
+        under.setdefault(min((part for part, _ in hints if part in hint), key=len), []).append((hint, rule))
+    return under
+
+
+@cache
+def _any_hint() -> re.Pattern[str]:
+    """Each is looked for from its rarest character, so that the search passes over most of a text."""
     endings: dict[str, list[str]] = {}
-    for hint in (hint for rule in RULES for hint in rule.hints):
+    for hint in _hints():
         pivot = max(hint, key=_COMMONEST_FIRST.find)
         endings.setdefault(pivot, []).append(f"{re.escape(hint.partition(pivot)[2])}(?<={re.escape(hint)})")
     return re.compile("|".join(f"{re.escape(pivot)}(?:{'|'.join(its)})" for pivot, its in endings.items()))
 
 
+def _built_in(text: str) -> list[_Find]:
+    found = tokens_in(text)
+    if len(text) >= keys.LINE_CHARS:
+        found += [(*line, _KEYS.name) for line in keys.stray_lines(text)]
+    # One search for all hints is quicker on a short text, one for each on a long one.
+    if len(text) > _SHORT_CHARS or _any_hint().search(text.lower()):
+        forms = Text(text)
+        for part in filter(forms.lower.__contains__, _hints()):
+            for hint, rule in _hints()[part]:
+                if hint in forms.lower and callable(rule.pattern):
+                    found += [(*stretch, rule.name) for stretch in rule.pattern(forms, hint)]
+    return found
+
+
+@lru_cache(2048)
+def _is_plain(word: str) -> bool:
+    """Field names and ids come again and again."""
+    return "[" not in word and not _built_in(word)
+
+
 class Redactor:
-    """The built-in rules plus the user's own (name to regular expression), with a count of hits for each."""
+    """The built-in rules plus the user's own (name to regular expression), with a count of hits for each.
+
+    Redacting a second time changes nothing.
+    """
 
     def __init__(self, extra: Mapping[str, str] | None = None) -> None:
-        self._own = tuple(Rule(name, (), pattern) for name, pattern in (extra or {}).items())
-        self.rules = self._own + RULES
+        self._own = dict(extra or {})
         self.hits: Counter[str] = Counter()
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return (*(Rule(name, (), pattern) for name, pattern in self._own.items()), *RULES)
+
+    @property
+    def stamp(self) -> int:
+        """The same in every process for the same rules. Text that was stored under another needs redacting again."""
+        return zlib.crc32(ascii((RULES_VERSION, sorted(self._own.values()))).encode())
 
     def are_plain_ids(self, ids: list[str]) -> bool:
         """A quick proof, good for most ids, that `line` would leave each as it is."""
         text = " ".join(ids)
-        plain = not self._own and max(map(len, ids), default=0) <= 100 and text.isprintable() and "[" not in text
-        return plain and not _hinted().search(text.lower())
+        plain = (
+            not self._own and max(map(len, ids), default=0) <= _WORD_CHARS and text.isprintable() and "[" not in text
+        )
+        return plain and not _built_in("\n".join(ids))
 
     def redact(self, text: str) -> str:
         """Secrets masked; everything else as it was, but for colour codes that cut a secret in two."""
+        if len(text) <= _WORD_CHARS and not self._own and _is_plain(text):
+            return text
         if "1b[" in text or "\x1b" in text:
-            bare = _compiled(_SPELT_STYLE_CODES).sub("", text)
+            bare = compiled(_SPELT_STYLE_CODES).sub("", text)
             if bare != text and (masked := self._masked(bare)) != bare:
                 return masked
         return self._masked(text)
 
     def _masked(self, text: str) -> str:
-        lower = text.lower()
-        # One search for all hints is quicker on a short text, one for each on a long one.
-        for rule in self.rules if len(text) > _SHORT_CHARS or _hinted().search(lower) else self._own:
-            hints = [hint for hint in rule.hints if hint in lower]
-            if hints or not rule.hints:
-                masked = self._apply(rule, text, _lines_with(hints, lower) if _by_line(rule, text, lower) else None)
-                if masked is not text:
-                    text, lower = masked, masked.lower()
+        for _ in range(_MAX_ROUNDS):
+            if not (found := self._find(text)) or (masked := self._mask(text, found)) == text:
+                break
+            text = masked
         return text
 
-    def _apply(self, rule: Rule, text: str, stretches: list[tuple[int, int]] | None) -> str:
-        """Returns the very same string if the rule finds nothing."""
-        pattern, pieces, done = _compiled(rule.pattern), [], 0
-        for stretch in stretches or [(0, len(text))]:
-            for match in pattern.finditer(text, *stretch):
-                start, end = match.span("secret" if match.groupdict().get("secret") is not None else 0)
-                if done <= start < end:
-                    pieces += [text[done:start], MASK]
-                    done = end
-        if not pieces:
-            return text
-        self.hits[rule.name] += len(pieces) // 2
+    def _find(self, text: str) -> list[_Find]:
+        found = _built_in(text)
+        for name, pattern in self._own.items():
+            found += [(*secret_of(match), name) for match in compiled(pattern).finditer(text)]
+        return found
+
+    def _mask(self, text: str, found: list[_Find]) -> str:
+        """Finds that overlap become one mask. One that lies within a mask is no find."""
+        pieces, done = [], 0
+        for start, end, name in sorted(found, key=lambda find: find[0]):
+            if start >= end or text.find(MASK, max(end - len(MASK), 0), start + len(MASK)) >= 0:
+                continue
+            if start >= done:
+                pieces += [text[done:start], MASK]
+                self.hits[name] += 1
+            done = max(done, end)
         return "".join(pieces) + text[done:]
 
     def line(self, text: str, limit: int = 300) -> str:
@@ -220,39 +191,82 @@ class Redactor:
         if isinstance(value, dict | list) and depth > MAX_DEPTH:
             return "[too deep]"
         if isinstance(value, list):
+            if len(value) > 1 and all(isinstance(item, str) for item in value):
+                value = self._together(value)
             return [self.value(item, depth + 1) for item in value]
         if isinstance(value, dict):
             # Environment variables and headers are often listed as {"name": ..., "value": ...}.
-            named = value.get("name") or value.get("key")
+            named = value.get("name") or value.get("key") or value.get("Name") or value.get("Key")
+            if value.get("kind") == "Secret":
+                value = value | {key: MASK for key in ("data", "stringData") if value.get(key)}
             return {
-                self._string(str(key)): self._field(str(named if key == "value" else key), item, depth)
+                self._string(str(key)): self._field(str(named if key in ("value", "Value") else key), item, depth)
                 for key, item in value.items()
             }
         return value
 
     def _string(self, text: str) -> str:
         safe = self.redact(without_styles(text))
-        return safe if safe.isprintable() else _compiled(_CODES_BUT_LAYOUT).sub(_escape, safe)
+        return safe if safe.isprintable() else compiled(_CODES_BUT_LAYOUT).sub(_escape, safe)
+
+    def _together(self, items: list[str]) -> list[str]:
+        """In a list, one string may give away the next: they are arguments, a header and its value, or lines."""
+        for joint in ('", "', "\n"):
+            starts = list(accumulate((len(item) + len(joint) for item in items), initial=1))
+            found: dict[int, list[_Find]] = {}
+            for start, end, name in _built_in(f"{joint[0]}{joint.join(items)}{joint[0]}"):
+                for index in range(max(bisect_right(starts, start) - 1, 0), min(bisect_right(starts, end), len(items))):
+                    within = (max(start - starts[index], 0), min(end - starts[index], len(items[index])), name)
+                    found.setdefault(index, []).append(within)
+            items = [self._mask(item, found[index]) if index in found else item for index, item in enumerate(items)]
+        return items
 
     def _field(self, name: str, value: object, depth: int) -> object:
-        secret = _compiled(_SECRET_FIELD).search(name[-20:]) if value and value not in (MASK, True) else None
-        # A number under "token" is a count; under "password" it is the password.
-        if secret and (isinstance(value, str | list | dict) or secret[0].lower().startswith("pass")):
-            self.hits["named secret"] += 1
+        level = secrecy(name[-60:]) if value and value not in (MASK, True) else Secrecy.NONE
+        if level >= Secrecy.SURE:
+            # A number under "token" is a count; under "password" it is the password.
+            secret = isinstance(value, str | list | dict) or level == Secrecy.PASSWORD
+        else:
+            items = value if level and isinstance(value, list) else [value] if level else []
+            secret = any(isinstance(item, str) and is_secret(item, level) for item in items)
+        if secret:
+            self.hits[_NAMES.name] += 1
             return MASK
         return self.value(value, depth + 1)
 
 
-def _by_line(rule: Rule, text: str, lower: str) -> bool:
-    """A few letters change their length with their case, and then places in `lower` are not places in `text`."""
-    return _SHORT_CHARS < len(text) == len(lower) and bool(rule.hints) and not rule.pattern.startswith("(?s)")
+class Lines:
+    """Masks what only an earlier line gives away, for text that comes a line or a few at a time."""
 
+    def __init__(self) -> None:
+        self._key_lines_left = 0
+        # The end of the line above, if it has a secret's name. It holds no secret.
+        self._above = ""
 
-def _lines_with(hints: list[str], text: str) -> list[tuple[int, int]]:
-    lines = set()
-    for hint in hints:
-        end = 0
-        while (found := text.find(hint, end)) >= 0:
-            end = text.find("\n", found) + 1 or len(text)
-            lines.add((text.rfind("\n", 0, found) + 1, end))
-    return sorted(lines)
+    @property
+    def in_a_key(self) -> bool:
+        return self._key_lines_left > 0
+
+    def masked(self, text: str, redactor: Redactor) -> str:
+        """Secrets that show within `text` are left for `redactor`."""
+        found: list[_Find] = []
+        above, self._above = self._above, ""
+        if self.in_a_key:
+            last = compiled(keys.END).search(text)
+            found += [(*line, _KEYS.name) for line in keys.lone_lines(text[: last.start()] if last else text)]
+            self._key_lines_left = 0 if last else max(self._key_lines_left - text.rstrip().count("\n") - 1, 0)
+        if above:
+            below = [find for find in _built_in(above + text) if find[1] > len(above)]
+            below = [(max(start - len(above), 0), end - len(above), name) for start, end, name in below]
+            if not text.strip():
+                self._above = above
+            elif below and not text[: below[0][0]].strip(" \t+-\"'"):
+                # A block or a list may go on. Its first line says how deeply it is indented.
+                self._above = above if above.endswith(f"{MASK}\n") else f"{above}{text[: below[0][0]][:80]}{MASK}\n"
+            found += below
+        if "PRIVATE KEY" in text or "Private-Lines" in text:
+            *_, marker = None, *compiled(f"(?P<begin>{keys.BEGIN})|{keys.END}").finditer(text)
+            self._key_lines_left = _MAX_KEY_LINES if marker and marker["begin"] else 0
+        if not self._above and compiled(_OPEN_ENDED).search(text[-_ABOVE_CHARS:].lower()):
+            self._above = Redactor().redact(text[-_LOOKAHEAD - _ABOVE_CHARS :])[-_ABOVE_CHARS:].rstrip("\r\n") + "\n"
+        return redactor._mask(text, found) if found else text

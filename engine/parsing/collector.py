@@ -28,7 +28,7 @@ from agenteye.engine.model import (
     key_of,
 )
 from agenteye.engine.parsing import previews
-from agenteye.engine.redact import Redactor
+from agenteye.engine.redact import Lines, Redactor
 
 SUMMARY_CHARS = 160
 NOTE_CHARS = 8000
@@ -88,7 +88,7 @@ class Collector:
         # The git branch that new spans are on.
         self.branch: str | None = None
         self._keep_text = depth == "text"
-        self._redactor = redactor
+        self._redactor, self._lines = redactor, Lines()
         self._batch = Batch(0)
         # For a reader that makes the ledger's entries itself, where no span is wanted. Their text must be `safe_id`.
         self.entries = self._batch.entries
@@ -234,8 +234,14 @@ class Collector:
         if identity is None:
             identity = f"{task}\0{self.place if at is None else at}\0{text[:300]}"
             identity += str(self._alike_notes.put(identity, self._alike_notes.get(identity, 0) + 1))
-        note = Note(key_of(identity), task, at, level, text, self.place, template="" if pattern else None)
+        note = Note(
+            key_of(identity), task, at, level, self.next_line(text), self.place, template="" if pattern else None
+        )
         return self.amend(note)
+
+    def next_line(self, text: str) -> str:
+        """A log line, less the secrets that the lines above it give away. Use it on a line that joins a note."""
+        return self._lines.masked(text, self._redactor) if self.detailed else text
 
     def amend(self, note: Note) -> Note:
         """Sends a note, again if its text has grown."""
@@ -283,7 +289,7 @@ class Collector:
     def unread(self, record: bytes, reason: str) -> None:
         sample = record[:2000].decode("utf-8", "replace").rstrip()
         shown = len(self._batch.unread) < MAX_UNREAD_SAMPLES
-        text = self._redactor.line(sample, 500) if shown else ""
+        text = self._redactor.line(self._lines.masked(sample, self._redactor), 500) if shown else ""
         key = key_of(f"{self.place[:2]}{sample}")
         self._batch.unread.append(Unread(key, self.place, self._redactor.line(reason), text))
 

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from agenteye.engine.model import Level
+from agenteye.engine.redaction.names import Secrecy, secrecy
 from agenteye.engine.timestamps import parse_time
 
 _LEVELS: dict[str, Level] = {
@@ -187,6 +188,8 @@ def _parse_source(text: str, lone_word: bool) -> tuple[str | None, str]:
     origin = _SOURCE_FIELD.match(text, start, start + _HEAD_CHARS)
     if origin is None or (origin["word"] and not lone_word) or origin.end() == len(text):
         return None, text[start:]
+    if ":" in origin[0][-2:] and secrecy(origin["module"] or origin["word"] or "") >= Secrecy.SURE:
+        return None, text[start:]  # in "password: …" the name must stay with its value, to be redacted
     return origin["box"] or origin["module"] or origin["word"], text[origin.end() :]
 
 

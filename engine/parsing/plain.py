@@ -92,7 +92,7 @@ class PlainLog:
             update = self._out.task(task)
             update.saw(note.at)
             update.name, update.passive = task.rpartition("/")[2], True
-            headline = parsed.message.partition("\n")[0]
+            headline = note.text.partition("\n")[0]
             update.become("failed" if note.level == "fatal" else "working", note.at, headline, True)
 
     def _go_on(self, held: _Held, line: str) -> None:
@@ -131,6 +131,7 @@ class PlainLog:
     def _append(self, note: Note, text: str) -> None:
         opens = _TRACEBACK.match(text) is not None and not text[0].isspace()
         self._in_traceback = opens or (self._in_traceback and text[:1].isspace())
+        text = self._out.next_line(text)
         if len(note.text) < NOTE_CHARS or _CHAINED.match(text):
             note.text = f"{note.text[: NOTE_CHARS + 500]}\n{text}"
         note.place = note.place and _reaching(note.place, self._out.place)

@@ -84,7 +84,7 @@ def summary_of(arguments: Any, redacted: Callable[[object], object]) -> str:
             if main and isinstance(main, str):
                 return main
             if main and isinstance(main, list):
-                return str(main[-1]) if main[1:2] in (["-c"], ["-lc"]) else " ".join(map(str, main))
+                return str(main[-1]) if main[1:2] in (["-c"], ["-lc"]) else _command_line(redacted(main[:200]))
         questions = arguments.get("questions")
         if questions and isinstance(questions, list):
             return summary_of(questions[0], redacted)
@@ -94,6 +94,10 @@ def summary_of(arguments: Any, redacted: Callable[[object], object]) -> str:
     if isinstance(arguments, str):
         return ", ".join(patched_files(arguments)) or arguments.strip()
     return text_of(redacted(arguments[:6] if isinstance(arguments, list) else arguments))
+
+
+def _command_line(arguments: Any) -> str:
+    return " ".join(map(str, arguments))
 
 
 def call_key(tool: str, arguments: Any) -> int:

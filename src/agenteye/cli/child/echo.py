@@ -5,12 +5,11 @@ import os
 import re
 from typing import TextIO
 
-from agenteye.engine.redact import Redactor, visible, without_styles
+from agenteye.engine.redact import Lines, Redactor, visible, without_styles
 
 MAX_HELD_CHARS = 1 << 16
 _LAYOUT = re.compile(r"([\n\t])")
 _RETURNS = re.compile(r"\r+\n?")
-_KEY_END = re.compile(r"-----END .*\n")
 
 
 class Echo:
@@ -19,15 +18,13 @@ class Echo:
     def __init__(self, stream: TextIO, redactor: Redactor) -> None:
         self._stream, self._redactor = stream, redactor
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
-        self._held = ""
+        self._held, self._lines = "", Lines()
         # Nobody reads the stream any more.
         self.broken = False
 
     def write(self, data: bytes) -> None:
         self._held += self._decode(data)
         whole = self._held.rfind("\n") + 1
-        if (key := self._open_key()) is not None:
-            whole = self._held.rfind("\n", 0, key) + 1
         if len(self._held) - whole > MAX_HELD_CHARS:
             whole = self._held.rfind(" ", whole) + 1 or len(self._held)
         self._show(whole)
@@ -35,21 +32,14 @@ class Echo:
     def flush(self, final: bool = False) -> None:
         """The program has paused, perhaps at a prompt."""
         self._held += self._decode(b"", final)
-        if final or self._open_key() is None:
+        if final or not (self._lines.in_a_key or "-----BEGIN" in self._held):
             self._show(len(self._held))
-
-    def _open_key(self) -> int | None:
-        """Where a private key starts whose last line is yet to come."""
-        start = self._held.rfind("-----BEGIN ")
-        is_open = (
-            start >= 0 and "PRIVATE KEY" in self._held[start : start + 60] and not _KEY_END.search(self._held, start)
-        )
-        return start if is_open else None
 
     def _show(self, count: int) -> None:
         text, self._held = self._held[:count], self._held[count:]
         if text and not self.broken:
-            parts = _LAYOUT.split(_RETURNS.sub("\n", self._redactor.redact(without_styles(text))))
+            text = self._redactor.redact(self._lines.masked(without_styles(text), self._redactor))
+            parts = _LAYOUT.split(_RETURNS.sub("\n", text))
             parts[::2] = map(visible, parts[::2])
             self.broken = not write_or_mute(self._stream, "".join(parts))
 

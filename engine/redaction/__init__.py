@@ -1,0 +1,1 @@
+"""The built-in rules that find secrets. `engine/redact.py` applies them. Standard library only."""
