@@ -15,9 +15,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from agenteye import __version__
+from agenteye.engine import platform
 from agenteye.engine.addresses import format_address, parse_address
 from agenteye.engine.errors import AgenteyeError, reason_of
-from agenteye.engine.sources.otlp_bodies import JSON, PROTOBUF, Signal, TooLarge, convert, status
+from agenteye.engine.sources.otlp_bodies import JSON, PROTOBUF, NothingRead, Signal, TooLarge, convert, status
 from agenteye.engine.sources.spool import SpoolSource
 
 # As sent, and again once it is decompressed.
@@ -69,6 +70,7 @@ class OtlpSource(SpoolSource):
         """An exporter does not send a refused batch again, so its spans are missing from the totals."""
         self._refused += 1
         self.report_loss(f"{self._refused} refused {'request' if self._refused == 1 else 'requests'} ({reason})")
+        self.wake(self._name)
 
 
 class _Refusal(Exception):
@@ -79,7 +81,7 @@ class _Refusal(Exception):
 
 class _Server(socketserver.ThreadingTCPServer):
     # On Windows the option would let two programs share a port.
-    allow_reuse_address = sys.platform != "win32"
+    allow_reuse_address = not platform.is_windows()
     daemon_threads = True
     request_queue_size = 128
 
@@ -112,10 +114,16 @@ class _Server(socketserver.ThreadingTCPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     server: _Server
+    raw_requestline: bytes
     protocol_version = "HTTP/1.1"
     server_version, sys_version = f"agenteye/{__version__}", ""
     timeout = _IDLE_SECONDS
     disable_nagle_algorithm = True
+
+    def parse_request(self) -> bool:
+        if self.raw_requestline.startswith(b"PRI * HTTP/2"):
+            self.server.source.note_refusal("gRPC is not read; set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf")
+        return super().parse_request()
 
     def do_POST(self) -> None:
         media_type = self.headers.get_content_type().replace("application/protobuf", PROTOBUF)
@@ -128,7 +136,7 @@ class _Handler(BaseHTTPRequestHandler):
                 raise _Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"Content-Type must be {PROTOBUF} or {JSON}")
             self._reply(HTTPStatus.OK, self._accept(signal, media_type), media_type)
         except _Refusal as refusal:
-            if signal in ("traces", None) and refusal.code != HTTPStatus.SERVICE_UNAVAILABLE:
+            if signal != "metrics" and refusal.code != HTTPStatus.SERVICE_UNAVAILABLE:
                 self.server.source.note_refusal(str(refusal))
             self._refuse(refusal, reply_type)
 
@@ -152,6 +160,9 @@ class _Handler(BaseHTTPRequestHandler):
                 lines, reply = convert(signal, bytes(body), media_type)
             except TooLarge as error:
                 raise _Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, str(error)) from None
+            except NothingRead as error:
+                self.server.source.note_refusal(str(error))
+                return b"{}"
             except ValueError as error:
                 raise _Refusal(HTTPStatus.BAD_REQUEST, f"cannot decode the body: {str(error)[:200]}") from None
             if not all(map(self.server.source.append, lines)):

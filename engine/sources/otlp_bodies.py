@@ -1,8 +1,10 @@
 """Turns the body of an OTLP/HTTP request into OTLP/JSON lines, and writes the replies."""
 
+import re
 from base64 import b64decode
 from collections.abc import Iterator
-from itertools import chain
+from functools import cache
+from itertools import chain, islice
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -12,13 +14,21 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metrics
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
-from agenteye.engine.parsing.framing import over_a_limit
+from agenteye.engine.parsing.framing import MAX_RECORD_VALUES, over_a_limit
 from agenteye.engine.parsing.repair import mended
 from agenteye.engine.readers.otel.wire import decode_log, decode_request, otlp_span, service_of
 
 Signal = Literal["traces", "logs", "metrics"]
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 MAX_ITEMS = 100_000
+# Parsed, a message of two bytes takes up to two hundred.
+MAX_MESSAGES = 1_000_000
+_MAX_NESTING = 100
+_KEY = re.compile(rb'[{,]\s*+"([^"\\]{1,60})"\s*+:\s*+([\[{]?)')
+_ENVELOPE_KEYS = (
+    *("resource", "scope", "schemaUrl", "name", "version"),
+    *("attributes", "droppedAttributesCount", "key", "value", "values"),
+)
 # Opening a span reads its whole line again, so a batch is cut into lines of about this size.
 _LINE_BYTES = 1 << 18
 _IDS = ("traceId", "spanId", "parentSpanId")
@@ -63,8 +73,12 @@ class TooLarge(Exception):
     pass
 
 
+class NothingRead(Exception):
+    """The body has only stray fields, which a receiver must accept."""
+
+
 def convert(signal: Signal, body: bytes, media_type: str) -> Export:
-    """Raises ValueError for a body that is no export request, and `TooLarge` for one over a limit."""
+    """Raises ValueError for a body that is no export request, `TooLarge` and `NothingRead`."""
     layout = _LAYOUTS[signal]
     lines: list[bytes] = []
     faults: list[str] = []
@@ -73,8 +87,7 @@ def convert(signal: Signal, body: bytes, media_type: str) -> Export:
         for service, items in (_from_json if media_type == JSON else _from_protobuf)(signal, body):
             sound = []
             for item in items:
-                if (count := count + 1) > MAX_ITEMS:
-                    raise TooLarge(f"the body holds more than {MAX_ITEMS:,} {layout.items}")
+                _check_count(count := count + 1, MAX_ITEMS, layout.items)
                 try:
                     (otlp_span if signal == "traces" else decode_log)(item)
                     sound.append(item)
@@ -104,22 +117,90 @@ def status(message: str, media_type: str) -> bytes:
 def _from_json(signal: Signal, body: bytes) -> Iterator[_Service]:
     if refusal := over_a_limit(body):
         raise TooLarge(f"the body {refusal.reason}")
-    request = decode_request(mended(body.strip() or b"{}"))
+    request, found = decode_request(body := mended(body.strip() or b"{}")), False
     for group in {"traces": request.resource_spans, "logs": request.resource_logs}.get(signal) or ():
-        items = group.spans() if signal == "traces" else group.logs()
-        yield group.service, (msgspec.json.format(bytes(item), indent=-1) for item in items)
+        items = iter(group.spans() if signal == "traces" else group.logs())
+        for first in islice(items, 1):
+            found = True
+            yield group.service, (msgspec.json.format(bytes(item), indent=-1) for item in chain([first], items))
+    if not found and signal != "metrics":
+        layout = _LAYOUTS[signal]
+        known = {layout.groups, layout.scopes, layout.items, *_ENVELOPE_KEYS}
+        keys = ((key[1].decode(), key[2]) for key in islice(_KEY.finditer(body), 1000))
+        others = [(key, opening) for key, opening in keys if key not in known and not key.endswith("Value")]
+        if others:
+            key, opening = max(others, key=lambda other: bool(other[1]))
+            problem = f"no {layout.items} found: expected keys such as {layout.groups}, not {key}"
+            raise ValueError(problem) if opening else NothingRead(problem)
 
 
 def _from_protobuf(signal: Signal, body: bytes) -> Iterator[_Service]:
     """Items are turned into JSON one by one, because as dictionaries they take ten times the room."""
-    request: Any = _LAYOUTS[signal].request.FromString(body)
-    for group in request.resource_spans if signal == "traces" else request.resource_logs if signal == "logs" else ():
+    layout = _LAYOUTS[signal]
+    census = _census(body, layout)
+    if signal == "metrics":
+        return
+    if census.unknown_fields and not census.items:
+        raise ValueError(f"no {layout.items} found: its fields are not those of an OTLP request")
+    request: Any = layout.request.FromString(body)
+    for group in request.resource_spans if signal == "traces" else request.resource_logs:
         if signal == "traces":
             items = chain.from_iterable(scope.spans for scope in group.scope_spans)
         else:
             items = chain.from_iterable(scope.log_records for scope in group.scope_logs)
         service = service_of({pair.key: pair.value.string_value for pair in group.resource.attributes})
         yield service, map(_as_json, items)
+
+
+class _Census(NamedTuple):
+    items: int
+    unknown_fields: int
+
+
+def _census(body: bytes, layout: _Layout) -> _Census:
+    """Holds a body to the limits without building anything. The parser has no limits of its own."""
+    # The messages that the place is in: the fields of each, and its end.
+    inside = [(_fields_of(layout.request.DESCRIPTOR), len(body))]
+    place = items = messages = values = unknown = 0
+    while inside:
+        fields, end = inside[-1]
+        if place == end:
+            inside.pop()
+            continue
+        _check_count(values := values + 1, MAX_RECORD_VALUES, "values")
+        tag, place = _varint(body, place)
+        size, place = _varint(body, place) if tag & 7 in (0, 2) else (0, place)
+        size = {0: 0, 1: 8, 2: size, 5: 4}.get(tag & 7, -1)
+        if size < 0 or place + size > end or len(inside) > _MAX_NESTING:
+            raise ValueError("it is no protobuf message")
+        unknown += tag >> 3 not in fields
+        if tag & 7 == 2 and (message := fields.get(tag >> 3)):
+            _check_count(messages := messages + 1, MAX_MESSAGES, "messages")
+            _check_count(items := items + (message.name in ("Span", "LogRecord")), MAX_ITEMS, layout.items)
+            inside.append((_fields_of(message), place + size))
+        else:
+            place += size
+    return _Census(items, unknown)
+
+
+@cache
+def _fields_of(message: Any) -> dict[int, Any]:
+    """By number, the message type of each field that has one."""
+    return {field.number: field.message_type for field in message.fields}
+
+
+def _varint(body: bytes, place: int) -> tuple[int, int]:
+    number = 0
+    for index, byte in enumerate(body[place : place + 10]):
+        number |= (byte & 127) << 7 * index
+        if byte < 128:
+            return number, place + index + 1
+    raise ValueError("it is no protobuf message")
+
+
+def _check_count(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise TooLarge(f"the body holds more than {limit:,} {what}")
 
 
 def _as_json(message: Message) -> bytes:

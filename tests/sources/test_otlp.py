@@ -114,6 +114,37 @@ def test_json_in_gzip_and_chunks_shares_one_connection(session):
 def test_an_empty_request_succeeds(session, path):
     assert post(session, b"", PROTOBUF, path) == (200, "application/x-protobuf", b"")
     assert post(session, b'{"unknown": 1}', JSON, path) == (200, "application/json", b"{}")
+    assert ("not unknown" in str(received(session)["audit"]["skipped"])) == (path != "/v1/metrics")
+
+
+def test_an_export_with_no_spans_is_no_loss(session):
+    body = {"resourceSpans": [{"resource": {"attributes": [{"key": "a", "value": {"intValue": 1}}]}, "scopeSpans": []}]}
+    assert post(session, json.dumps(body), JSON)[0] == 200
+    assert received(session)["audit"]["lower_bound"] == []
+
+
+def test_a_grpc_exporter_is_told_apart(session):
+    with socket.create_connection(parse_address(endpoint(session).removeprefix("http://"))) as client:
+        client.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
+        client.recv(100)
+    assert "OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf" in received(session)["audit"]["skipped"][0]["why"]
+
+
+def nested(*numbers, inner):
+    """Protobuf: `inner` as the field with the last number, in the field with the one before, and so on."""
+    for number in reversed(numbers):
+        size = len(inner)
+        digits = [size >> shift & 127 for shift in range(0, max(size.bit_length(), 1), 7)]
+        inner = bytes([number << 3 | 2, *(digit | 128 for digit in digits[:-1]), digits[-1]]) + inner
+    return inner
+
+
+@pytest.mark.parametrize("path", [(1,), (1, 2), (1, 2, 2), (1, 2, 2, 9), (1, 1, 1)], ids=str)
+def test_a_crowded_body_is_refused_before_it_is_parsed(session, path, monkeypatch):
+    monkeypatch.setattr("agenteye.engine.sources.otlp_bodies.MAX_MESSAGES", 5000)
+    monkeypatch.setattr(traces.ExportTraceServiceRequest, "FromString", None, raising=False)
+    body = nested(*path[:-1], inner=nested(path[-1], inner=b"") * 100_000)
+    assert post(session, gzip.compress(body), PROTOBUF | GZIP)[0] == 413
 
 
 @pytest.mark.parametrize(
@@ -123,6 +154,10 @@ def test_an_empty_request_succeeds(session, path):
         (b"{", JSON, 400),
         (b"[]", JSON, 400),
         (b'{"resourceSpans": [1]}', JSON, 400),
+        (b'{"resource_spans": [{"scope_spans": [{"spans": [{}]}]}]}', JSON, 400),
+        (b'{"resourceSpans": [{"instrumentationLibrarySpans": [{"spans": [{}]}]}]}', JSON, 400),
+        (b'{"resourceLogs": [{"scopeLogs": [{"logRecords": [{}]}]}]}', JSON, 400),
+        (b"\x3a\x02hi", PROTOBUF, 400),
         (b"[" * 5000, JSON, 400),
         (b"plain", JSON | GZIP, 400),
         (gzip.compress(b"{}")[:-4], JSON | GZIP, 400),
@@ -134,7 +169,7 @@ def test_an_empty_request_succeeds(session, path):
         (b"{}", {"Content-Type": "text/plain"}, 415),
         (b"{}", JSON | {"Content-Encoding": "br"}, 415),
     ],
-    ids=range(14),
+    ids=range(18),
 )
 def test_a_bad_request_is_refused_with_a_reason_and_named_in_the_audit(session, body, headers, code, monkeypatch):
     monkeypatch.setattr(otlp, "MAX_BODY_BYTES", 10_000)
