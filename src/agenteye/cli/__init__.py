@@ -26,6 +26,10 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see {self.prog} --help)")
 
+    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
+        sys.stdout.flush()  # while a failure can still be told in one line
+        super().exit(status, message)
+
 
 def _command_names() -> list[str]:
     files = os.listdir(os.path.join(os.path.dirname(__file__), "commands"))
@@ -78,7 +82,17 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     return options
 
 
+def _stand_in_for_closed_streams() -> None:
+    """Else the next file that we open would take a stream's place. Writing to stdout still fails, and says so."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            descriptor = os.open(os.devnull, os.O_WRONLY if name == "stderr" else os.O_RDONLY)
+            stream = os.fdopen(descriptor, "w" if number else "r", closefd=False)
+            vars(sys).update({name: stream, f"__{name}__": stream})
+
+
 def main(arguments: list[str] | None = None) -> int:
+    _stand_in_for_closed_streams()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
