@@ -1,6 +1,7 @@
 """Undoes how a file was saved: gzip or zstd, then UTF-16 or a byte-order mark."""
 
 import codecs
+import json
 import zlib
 from collections.abc import Iterator
 from typing import Protocol
@@ -15,12 +16,8 @@ LINE_ALLOWANCE = 100_000
 
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 _ZSTD_SKIPPED = b"\x50\x2a\x4d\x18"  # the frame that pzstd begins with
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# Not UTF-32 without a mark: zeros at the start are the hole that truncating a log in use leaves.
+_WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _SNIFF_BYTES = 4
 
 
@@ -122,14 +119,6 @@ class Decoder:
                 self._text_head = data
                 return b""
             self._text_head = None
-            if encoding := _wide_encoding(data):
+            if (encoding := json.detect_encoding(data)) in _WIDE:
                 self._transcoder = codecs.getincrementaldecoder(encoding)("replace")
         return self._transcoder.decode(data).encode() if self._transcoder else data
-
-
-def _wide_encoding(head: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    zeros = "".join("x" if byte else "0" for byte in head[:4])
-    return {"x0x0": "utf-16-le", "0x0x": "utf-16-be"}.get(zeros)
