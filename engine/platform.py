@@ -29,6 +29,11 @@ def slashed(path: str) -> str:
     return path.replace("\\", "/") if is_windows() else path
 
 
+def has_drive(path: str) -> bool:
+    """`C:logs` is a path on Windows, and a host's folder elsewhere."""
+    return is_windows() and path[1:2] == ":"
+
+
 def pid_domain() -> str | None:
     """Where this machine's pids mean something, as clients write it. A container has a domain of its own."""
     if system() != "linux":

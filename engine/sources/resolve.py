@@ -4,6 +4,7 @@ import glob
 import os
 import stat
 
+from agenteye.engine import platform
 from agenteye.engine.config import Config
 from agenteye.engine.errors import UsageError
 from agenteye.engine.sources.defaults import default_roots
@@ -34,6 +35,7 @@ def resolve_sources(arguments: list[str], config: Config) -> list[Source]:
             roots.append(Root(argument))
     patience = _PATIENCE_SECONDS[bool(roots) + len(sources) + len(hosts) > 1]
     for target, paths in hosts.items():
+        platform.refuse_on_windows(f"reading {target.label} over ssh")
         from agenteye.engine.sources.ssh.source import SshSource
 
         sources.append(SshSource(target, list(dict.fromkeys(paths)), config.ssh_command, patience))

@@ -1,9 +1,9 @@
 """Reads `[user@]host:path` and `ssh://[user@]host[:port]/path`."""
 
-import os
 import re
 from typing import NamedTuple
 
+from agenteye.engine import platform
 from agenteye.engine.errors import UsageError
 
 _HOST = r"(?:(?P<user>[^/:]*)@)?(?:\[(?P<address>[^\]/]*:[^\]/]*)\]|(?P<host>[^/:@\[\]]*))"
@@ -46,7 +46,7 @@ def parse_address(argument: str) -> tuple[Target, str] | None:
     match = (_URL if scheme else _SHORT).fullmatch(argument)
     if match is None and scheme:
         raise UsageError(f"{argument}: expected ssh://[user@]host[:port]/path")
-    if match is None or os.path.splitdrive(argument)[0]:
+    if match is None or platform.has_drive(argument):
         return None
     user, host, path = match["user"], match["address"] or match["host"], match["path"] or ""
     if host.startswith("-") or (user or "").startswith("-"):

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from agenteye.cli.options import add_shared_options, complain, exit_status, number_between, open_session
 from agenteye.cli.outputs import add_output_options, prepare_outputs
+from agenteye.engine import platform
 
 if TYPE_CHECKING:
     from agenteye.engine.config import Config
@@ -62,6 +63,8 @@ def watch_sources(
     config.sample = config.sample if options.sample is None else options.sample
     config.mouse &= not options.no_mouse
     on_screen = not is_plain(options)
+    if on_screen and not os.isatty(0):
+        platform.refuse_on_windows("the screen with a pipe as its input (try --plain)")
     if on_screen or options.theme:
         from agenteye.tui.settings import screen_settings
 
@@ -127,7 +130,7 @@ def _when_the_terminal_goes(handler: SignalHandler) -> None:
         poller.poll()
         handler(signal.SIGHUP)
 
-    if sys.platform == "linux":  # elsewhere poll does not work on terminals
+    if platform.system() == "linux":  # elsewhere poll does not work on terminals
         threading.Thread(target=wait, name="hang-up", daemon=True).start()
 
 
