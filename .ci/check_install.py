@@ -13,6 +13,7 @@ from agenteye.engine.config import Config
 from agenteye.engine.demo.player import DemoSource
 from agenteye.engine.monitor import Monitor
 from agenteye.engine.session import Session
+from agenteye.engine.sources.otlp_bodies import PROTOBUF, convert
 from agenteye.tui.app import MonitorApp
 from agenteye.tui.settings import screen_settings
 
@@ -35,10 +36,16 @@ async def open_the_screen():
 
 assert Path(agenteye.__file__).is_relative_to(sys.prefix), agenteye.__file__
 with tempfile.TemporaryDirectory() as home:
-    os.environ |= {"HOME": home, "XDG_CONFIG_HOME": home, "XDG_CACHE_HOME": home}
+    os.environ |= {"HOME": home, "XDG_CONFIG_HOME": home, "XDG_CACHE_HOME": home, "XDG_DATA_HOME": home}
     recording = os.path.join(home, "demo.jsonl")
     assert b"ALERT" in command("demo", "--plain", "--speed", "50", "--record", recording)
     assert json.loads(command("report", recording, "--json"))["totals"]["cost_usd"] > 0
+    assert json.loads(command("scan", recording, "--json"))["runs"]
+    # What the decoder raises for a damaged line depends on its version.
+    damaged = Path(home, "damaged.jsonl")
+    damaged.write_bytes(Path(recording).read_bytes() + b'{"agenteye": 1, oops}\n')
+    assert json.loads(command("report", damaged, "--json"))["unread_lines"] == 1
     assert command("flame", recording, "--format", "png").startswith(b"\x89PNG")
+    assert convert("traces", b"\n\x04\x12\x02\x12\x00", PROTOBUF).lines
     asyncio.run(open_the_screen())
-print("The installed package works.")
+print(f"The installed package works on Python {sys.version.split()[0]}.")
