@@ -83,7 +83,7 @@ def test_the_echo_keeps_layout_and_loses_secrets_and_control_codes():
     for byte in f"\x1b[31ma\té\x1b[0m\x1b]0;title\x07\n{SECRET}\n{key}\n1%\r2%\nName? ".encode():
         echo.write(bytes([byte]))
     echo.flush()
-    assert shown.getvalue() == "a\té\\x1b]0;title\\x07\n[REDACTED]\n[REDACTED]\n1%\n2%\nName? "
+    assert shown.getvalue() == "a\té\\x1b]0;title\\x07\n" + "[REDACTED]\n" * 4 + "1%\n2%\nName? "
 
 
 def test_nothing_that_it_wrote_last_is_lost(tmp_path):
