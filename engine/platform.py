@@ -1,5 +1,6 @@
 """All that differs by platform. Tests simulate another one by replacing `system`."""
 
+import contextlib
 import os
 import sys
 from typing import Literal
@@ -52,6 +53,23 @@ def pid_domain() -> str | None:
 def start_ticks(started_at: float, booted_at: float) -> int | None:
     """A process's start as Linux counts it. Unlike a time of day, that survives a change of the clock."""
     return round((started_at - booted_at) * os.sysconf("SC_CLK_TCK")) if system() == "linux" else None
+
+
+def descendants(pid: int) -> list[int]:
+    """Linux lists a process's children, so that no other process need be asked for its parent."""
+    import glob
+
+    import psutil
+
+    if system() != "linux":
+        with contextlib.suppress(psutil.Error):
+            return [child.pid for child in psutil.Process(pid).children(recursive=True)]
+    found = [pid]
+    for parent in found:
+        for path in glob.glob(f"/proc/{parent}/task/*/children"):
+            with contextlib.suppress(OSError), open(path) as file:
+                found += map(int, file.read().split())
+    return found[1:]
 
 
 def lock_table() -> str | None:

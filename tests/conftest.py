@@ -1,7 +1,10 @@
-"""Every test runs with a scratch home, so that none can see this machine's own agent logs."""
+"""Every test runs with a scratch home, and sees only the processes that it has started, never this machine's own agents."""
+
+import os
 
 import pytest
 
+from agenteye.engine.probing.machine import UNDER
 from agenteye.engine.sources.defaults import VARIABLES
 
 
@@ -11,4 +14,5 @@ def scratch_home(tmp_path_factory, monkeypatch):
     for name in (*VARIABLES, "XDG_CACHE_HOME", "AGENTEYE_FILE", "NO_COLOR", "FORCE_COLOR"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv(UNDER, str(os.getpid()))
     return home

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from agenteye.engine.parsing.client import Client
 from agenteye.engine.probing.machine import Machine, Unseen
 from agenteye.engine.probing.pairing import PairingProbe
+from agenteye.engine.probing.presence import ended
 from agenteye.engine.probing.probe import Known, Probe, View, own_probe
 from agenteye.engine.probing.signal import Signal
 from agenteye.engine.readers import all_clients
@@ -65,9 +66,11 @@ class Lookout:
             found: dict[str, Sighting] = {}
             view, began = View(self.machine, self.source.roots, self.source.covers), self.machine.now()
             for client in all_clients():
-                if client.programs and (client.name in by_client or own_probe(client)):
+                if client.name in by_client or (client.programs and own_probe(client)):
                     try:
-                        signals = self.probe(client).look(view, by_client[client.name])
+                        logs = by_client[client.name]
+                        signals = self.probe(client).look(view, logs) if client.programs else {}
+                        signals |= ended(self.machine, [log for log in logs if log.id not in signals])
                     except Unseen:
                         continue
                     except SourceDown:

@@ -43,5 +43,9 @@ class Signals:
         signal = self.best(task_id, now)
         return signal is not None and signal.state != "gone"
 
+    def claims_open(self, task_id: str) -> bool:
+        """Whether any of its signals says so, even an expired or overruled one."""
+        return any(signal.state != "gone" for signal in self.of(task_id))
+
     def __iter__(self) -> Iterator[str]:
         return iter(list(self._tasks))

@@ -17,6 +17,7 @@ from agenteye.engine.probing.machine import (
     MAX_FILES,
     RUN_SECONDS,
     SETTLED_SECONDS,
+    UNDER,
     Ending,
     Machine,
     Message,
@@ -78,7 +79,8 @@ class LocalMachine(Machine):
 
         now, names = time.monotonic(), {}
         all_again, first = now - self._named_at > _NAMES_SECONDS, not self._names
-        for pid in psutil.pids():
+        under = os.environ.get(UNDER, "")
+        for pid in platform.descendants(int(under)) if under.isdecimal() else psutil.pids():
             name, seen_at = self._names.get(pid, (None, 0.0 if first else now))
             if name is None or all_again or now - seen_at < SETTLED_SECONDS:
                 try:

@@ -11,6 +11,8 @@ from msgspec import Struct
 
 from agenteye.engine.bounded import Recent
 
+# On a machine where this variable holds a pid, clients are searched for among that process's descendants only.
+UNDER = "AGENTEYE_UNDER_PID"
 MAX_REMEMBERED = 5000
 MAX_FILES = 1000
 MAX_FILE_BYTES = 32 << 10

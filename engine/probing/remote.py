@@ -15,6 +15,7 @@ from agenteye.engine.probing.machine import (
     MAX_FILE_BYTES,
     MAX_FILES,
     RUN_SECONDS,
+    UNDER,
     Ending,
     Machine,
     Message,
@@ -28,8 +29,13 @@ from agenteye.engine.probing.machine import (
 _NEXT = r"printf '\0%s\n'"
 _FINISHED = "\0finished\n"
 # A login that runs no shell of the user's own lacks the places where tmux is installed on a Mac.
-_PREAMBLE = "export LC_ALL=C TZ=UTC0 PATH=$PATH:/usr/sbin:/usr/local/bin:/opt/homebrew/bin\n"
+USUAL_PATH = '"$PATH:/usr/sbin:/usr/local/bin:/opt/homebrew/bin"'
+_PREAMBLE = f"export LC_ALL=C TZ=UTC0 PATH={USUAL_PATH}\n"
 _STAT = re.compile(r"^(\d+) \((.*)\) (\S) (\d+) (?:\S+ ){17}(\d+) ", re.MULTILINE)
+_ALL_STATS = (
+    "below() { for c in $(cat /proc/$1/task/*/children); do cat /proc/$c/stat; below $c; done; }; "
+    f'if [ -n "${UNDER}" ]; then below "${UNDER}"; else cat /proc/[0-9]*/stat; fi'
+)
 _PS = "ps -o pid= -o ppid= -o state= -o lstart= -o ucomm="
 _PS_LINE = re.compile(r"^ *(\d+) +(\d+) +(\S)\S* +(\w{3} \w{3} +\d+ [\d:]+ \d{4}) +(.*?) *$", re.MULTILINE)
 
@@ -85,7 +91,7 @@ class RemoteMachine(Machine):
     def named(self, pattern: str) -> list[Process]:
         if self._facts.has_proc:
             line = shlex.quote(rf"^[0-9]+ \(({pattern})\) ")
-            return self._table(f"cat /proc/[0-9]*/stat | grep -E {line}; [ $? -lt 2 ]")
+            return self._table(f"{_ALL_STATS} | grep -E {line}; [ $? -lt 2 ]")
         return [process for process in self._table(f"{_PS} -ax") if re.fullmatch(pattern, process.name)]
 
     def _table(self, script: str) -> list[Process]:

@@ -4,6 +4,7 @@ import math
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agenteye.engine.model import Needs, Told
 from agenteye.engine.probing.machine import Process
@@ -43,3 +44,6 @@ class Signal(Struct, frozen=True, gc=False):
     daemon: str | None = None
     # For a conversation that has no log yet.
     folder: str | None = None
+
+    def says_the_same(self, other: "Signal") -> bool:
+        return replace(other, seen=self.seen, expires=self.expires) == self

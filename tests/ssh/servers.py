@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 from agenteye.engine.config import Config
+from agenteye.engine.probing.machine import UNDER
 from tests.support import program, wait_for
 
 TOOLS = ("sh", "find", "stat", "dd", "ls", "sleep", "date", "readlink")
@@ -47,7 +48,7 @@ class Server:
         self.authorized.write_text(self.key.with_suffix(".pub").read_text())
         self.known_hosts = self.folder / "known_hosts"
         self.known_hosts.write_text(f"server {host_key.with_suffix('.pub').read_text()}")
-        variables = {"HOME": self.home, **(environment or {})}
+        variables = {"HOME": self.home, UNDER: os.getpid(), **(environment or {})}
         if flavour != "python":
             variables["PATH"] = tool_folder(self.folder / "bin", flavour)
         exports = " ".join(shlex.quote(f"{name}={value}") for name, value in variables.items())

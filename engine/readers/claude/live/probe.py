@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from agenteye.engine.parsing.client import Client
-from agenteye.engine.probing.machine import Machine, Process, Unseen, parse_start
+from agenteye.engine.probing.machine import Machine, Process, Unseen
+from agenteye.engine.probing.presence import is_writer
 from agenteye.engine.probing.probe import Known, Probe, View
 from agenteye.engine.probing.signal import Signal
 from agenteye.engine.readers.claude.live.status_file import StatusFile
@@ -51,7 +52,8 @@ class ClaudeProbe(Probe):
         machine = view.machine
         ours = [file for file in files if file.pidDomain is None or file.pidDomain == machine.pid_domain()]
         processes = machine.processes({file.pid for file in ours})
-        alive = [(file, processes[file.pid]) for file in ours if _wrote(processes.get(file.pid), file)]
+        writing = (file for file in ours if is_writer(processes.get(file.pid), file.presence.pid_started))
+        alive = [(file, processes[file.pid]) for file in writing]
         yield from ((file.sessionId, Signal("look", "gone")) for file in ours)
         settings = machine.settings([process for _, process in alive])
         for file, process in sorted(alive, key=lambda pair: pair[0].presence.at or 0):
@@ -73,18 +75,6 @@ def _status_files(machine: Machine, home: str) -> list[StatusFile | None]:
             except (msgspec.DecodeError, ValueError, RecursionError):
                 files.append(None)
     return files
-
-
-def _wrote(process: Process | None, file: StatusFile) -> bool:
-    """`procStart` is in clock ticks on Linux, and elsewhere as `ps` prints it."""
-    if process is None:
-        return False
-    start = str(file.procStart or "")
-    if start.isdigit() and process.started.isdigit():
-        return start == process.started
-    if (at := parse_start(start)) is not None and process.started:
-        return abs(at - process.started_at) < _SLACK_SECONDS
-    return True
 
 
 def _began_with(process: Process, file: StatusFile) -> bool:

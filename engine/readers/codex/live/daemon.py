@@ -39,6 +39,11 @@ class Thread(Struct):
         return "blocked" if self.needs else _STATES.get(self.status.type, "open")
 
 
+def is_daemon(command: list[str]) -> bool:
+    """An editor starts a server of its own, which listens on no socket."""
+    return "app-server" in command and any(word.endswith("unix://") or word == "--managed-daemon" for word in command)
+
+
 def _ask(machine: Machine, socket: str, requests: Sequence[tuple[str, Message]]) -> list[Message]:
     """Only once it holds a thread: the name of its first caller is recorded as that of the user's own client."""
     hello = {"clientInfo": {"name": "agenteye", "version": __version__}, "capabilities": {"experimentalApi": True}}

@@ -60,12 +60,13 @@ class CodexProbe(Probe):
             sessions = sorted(name for name in wanted if wanted[name] == pid)
             if not sessions:
                 continue
-            if not is_program(commands[process], self.client.programs):
+            command = commands[process]
+            if daemon.is_daemon(command):
+                signals |= self._served(view, home, sessions, logs, screens, unseen)
+            elif is_program(command, self.client.programs) and "app-server" not in command:
+                signals |= _run_in_pane(view, process, command, sessions, logs)
+            else:  # it may serve other conversations too, so it is never signalled
                 signals |= {name: Signal("look", "open") for name in sessions if name in logs}
-            elif "app-server" in commands[process]:
-                signals |= self._served(view, home, sessions, logs, screens, unseen, "--listen" in commands[process])
-            else:
-                signals |= _run_in_pane(view, process, commands[process], sessions, logs)
         return signals
 
     def _threads(self, machine: Machine, socket: str, sessions: list[str], logs: dict[str, Known]) -> dict[str, Thread]:
@@ -81,18 +82,8 @@ class CodexProbe(Probe):
         return threads
 
     def _served(
-        self,
-        view: View,
-        home: str,
-        sessions: list[str],
-        logs: dict[str, Known],
-        screens: list[Instance],
-        unseen: bool,
-        listens: bool,
+        self, view: View, home: str, sessions: list[str], logs: dict[str, Known], screens: list[Instance], unseen: bool
     ) -> dict[str, Signal]:
-        """An editor has a server of its own, which listens on no socket."""
-        if not listens:
-            return {name: Signal("look", "open") for name in sessions if name in logs}
         socket = f"{home}/{daemon.SOCKET}"
         threads = self._threads(view.machine, socket, sessions, logs)
         shown = [
