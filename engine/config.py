@@ -76,6 +76,7 @@ class Alerts(Section):
 
 class Hooks(Section):
     command: str | None = None
+    on_state: str | None = None
     severity: Share = 0.7
     cooldown_seconds: Amount = 60
     timeout_seconds: Positive = 30
@@ -88,6 +89,11 @@ class Budget(Section):
     task: Amount | None = None
     day: Amount | None = None
     warn_share: Share = 0.8
+
+
+class Guard(Section):
+    loop: bool = True
+    budget: bool = True
 
 
 class Sinks(Section):
@@ -119,6 +125,7 @@ class Config(Section):
     alerts: Alerts = field(default_factory=Alerts)
     hooks: Hooks = field(default_factory=Hooks)
     budget: Budget = field(default_factory=Budget)
+    guard: Guard = field(default_factory=Guard)
     sinks: Sinks = field(default_factory=Sinks)
     cache: Cache = field(default_factory=Cache)
 

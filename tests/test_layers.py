@@ -17,12 +17,13 @@ from tests.support import ROOT, append, span
 LAYERS = (
     ("cli",),
     ("tui", "sdk"),
-    ("engine.views", "engine.outputs", "engine.diagnosis", "engine.demo"),
+    ("engine.views", "engine.outputs", "engine.diagnosis", "engine.demo", "engine.guard"),
     ("engine.monitor",),
     ("engine.session", "engine.profile", "engine.library"),
     ("engine.alerts", "engine.pipeline", "engine.changes", "engine.state", "engine.live", "engine.ledger"),
     ("engine.ingest", "engine.history"),
     ("engine.readers", "engine.sources"),
+    ("engine.probing",),
     ("engine.parsing", "engine.sinks"),
 )
 

@@ -1,0 +1,1 @@
+"""The opt-in hooks: the guard that ends a runaway turn, and the feed from a status line."""

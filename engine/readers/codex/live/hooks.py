@@ -1,0 +1,46 @@
+"""Codex's hooks. None of them can end a turn, but its daemon can."""
+
+import contextlib
+import os
+
+from agenteye.engine.parsing.client import Environment
+from agenteye.engine.probing.hooks import Hooks, Json, Stopped, denial
+
+
+def _reader() -> "type":
+    from agenteye.engine.readers.codex.rollout import CodexReader
+
+    return CodexReader
+
+
+def _home(environment: Environment) -> str:
+    return environment.get("CODEX_HOME", "~/.codex")
+
+
+def _end_turn(given: Json, reason: str) -> Stopped:
+    import psutil
+
+    from agenteye.engine.probing.local import LocalMachine
+    from agenteye.engine.probing.machine import Unseen
+    from agenteye.engine.readers.codex.live import daemon
+
+    reply, home = denial("PreToolUse", reason), os.path.expanduser(_home(Environment(os.environ)))
+    # A daemon that runs this hook holds a thread, and so has had its first caller.
+    with contextlib.suppress(Unseen, psutil.Error):
+        runner = next((above for above in psutil.Process().parents() if above.name().startswith("codex")), None)
+        if runner and daemon.is_daemon(runner.cmdline()):
+            session = given.get("agent_id") or given["session_id"]
+            daemon.interrupt(LocalMachine(), f"{home}/{daemon.SOCKET}", session, given.get("turn_id"))
+            return Stopped(reply)
+    return Stopped(reply, ended_turn=False)
+
+
+HOOKS = Hooks(
+    file=lambda environment: f"{_home(environment)}/hooks.json",
+    prompt_event="UserPromptSubmit",
+    tool_event="PreToolUse",
+    timeout_scale=1,
+    afterwards="Codex will ask you to trust it. Under --no-daemon and exec it can only refuse calls, not end a turn.",
+    reader=_reader,
+    end_turn=_end_turn,
+)
