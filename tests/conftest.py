@@ -1,4 +1,4 @@
-"""Every test runs with a scratch home, and sees only the processes that it has started, never this machine's own agents."""
+"""Every test has a scratch home and sees only the processes that it started, never this machine's own agents."""
 
 import os
 
