@@ -31,7 +31,7 @@ def test_a_question_outranks_a_tool_which_outranks_the_model(tmp_path):
     assert status(tmp_path, reply(0, 1, [(1, "Grep", {"pattern": "x"})])) == ("working", "Running Grep: x · 41s")
     assert status(tmp_path, reply(0.5, 1, [QUESTION])) == ("blocked", "Asks you: Which database?")
     assert status(tmp_path, result(1, 2), result(1.5, 1)) == ("working", "Thinking…")
-    assert status(tmp_path, reply(2, 2)) == ("waiting", "Waiting for you")
+    assert status(tmp_path, reply(2, 2)) == ("waiting", "Waiting for you: Finished.")
 
 
 def test_an_open_tool_outranks_a_later_model_call(tmp_path):
