@@ -3,7 +3,8 @@
 import pytest
 
 from agenteye.engine.alerts.causes import cause_of, next_step
-from agenteye.engine.parsing.previews import error_line, outcome_sample, same_outcome, template_of
+from agenteye.engine.parsing.headlines import error_line
+from agenteye.engine.parsing.previews import outcome_sample, same_outcome, template_of
 from tests.support import append, event, report_of, span
 
 CAUSES = {
@@ -62,6 +63,24 @@ def test_a_rare_fatal_pattern_is_never_ranked_out_of_sight(tmp_path):
         ("step 1\rstep 2\rfatal: conflict\r\n", "fatal: conflict"),
         ("╭────╮\nlint: 0 errors\n3 checks failed", "3 checks failed"),
         ("Exit code 2", "Exit code 2"),
+        ("Chunk ID: 3a\nWall time: 0.1 seconds\nProcess exited with code 1\nOutput:\n", "Exit code 1"),
+        ("Output: the kiln is cold\nError: (none)\nExit Code: 1\nSignal: (none)", "the kiln is cold"),
+        ("# what failed last year\n" + "glaze\n" * 9 + "the kiln is cold\nExit code 1", "the kiln is cold"),
+        ('raise KilnError("failed")\ncat: pots.txt: No such file', "cat: pots.txt: No such file"),
+        ("error[E0308]: mismatched types\nerror: could not compile `kiln`", "error[E0308]: mismatched types"),
+        (
+            "a.ts:3:1 - error TS2322: no fit\n" + "  ~~~ here\n" * 9 + "Found 6 errors.",
+            "a.ts:3:1 - error TS2322: no fit",
+        ),
+        ("InputError: it failed because:\n`prompt` is missing", "InputError: it failed because: `prompt` is missing"),
+        (
+            "failed in sandbox Box with execution error: sandbox denied exec error, exit code: 1, stdout: , stderr: ",
+            "Exit code 1",
+        ),
+        (
+            "failed in sandbox Box with execution error: sandbox denied exec error, exit code: 1, stdout: , stderr: no",
+            "sandbox denied: no",
+        ),
     ],
 )
 def test_the_telling_line(output, line):

@@ -28,6 +28,7 @@ from agenteye.engine.model import (
     key_of,
 )
 from agenteye.engine.parsing import previews
+from agenteye.engine.parsing.headlines import error_line
 from agenteye.engine.redact import Lines, Redactor
 
 SUMMARY_CHARS = 160
@@ -161,7 +162,7 @@ class Collector:
         span.result_chars = len(text)
         if span.failed:
             shown = text if isinstance(value, str) else previews.text_of(self._redactor.value(value))
-            span.result = self._redactor.line(previews.error_line(self._redactor.redact(previews.both_ends(shown))))
+            span.result = self._redactor.line(error_line(self._redactor.redact(previews.both_ends(shown))))
         if call:
             self._compare(span, call, previews.outcome_sample(f"{span.status or 'ok'}{text}"))
         if self._keep_text and value is not None:

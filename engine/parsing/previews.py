@@ -18,13 +18,6 @@ _MAIN_ARGUMENTS = (
 _COMMENTARY = frozenset({"description", "justification", "explanation", "reason"})
 _WRITING_TOOL = re.compile(r"(?i)(?<!todo)(?:edit|write|replace|patch|create_file|delete_file)")
 _PATCHED_FILE = re.compile(r"\*\*\* (?:Update|Add|Delete) File: ([^\n\\\"]+)")
-_WRAPPING = re.compile(
-    r"(?i)(?:error: )?(?:exit code|process exited with code|process group pgid|chunk id|wall time"
-    r"|original token count)\b[^a-z]*\w*(?: seconds)?$|output:$|script completed$|traceback \(|</?\w+>$"
-)
-_WORD = re.compile(r"[^\W_]")
-_TELLING = re.compile(r"(?i)(?<!\b0 )(?:error|fail)|fatal|exception|denied|refused|not found|no such|cannot|panic")
-_TAGS = re.compile(r"</?tool_use_error>|^Output: ")
 
 _UUID = r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b"
 _TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*(?:Z|[+-]\d\d:?\d\d)?|\b\d\d?:\d\d:\d\d[\d.,]*"
@@ -135,20 +128,6 @@ def both_ends(text: str) -> str:
         return text[: 100 * _END_CHARS]
     head, tail = text[:_END_CHARS], text[-_END_CHARS:]
     return f"{head.rpartition(chr(10))[0] or head}\n{tail.partition(chr(10))[2]}"
-
-
-def error_line(text: str) -> str:
-    """The line of a failure's output that says what went wrong."""
-    lines = text.split("\n") if len(text) < 8000 else (*text.split("\n", 40)[:40], *text.rsplit("\n", 40)[1:])
-    first = None
-    for raw in reversed(lines) if "Traceback (most recent call last)" in text else lines:
-        # A progress bar redraws its line, and a box around a message says nothing.
-        line = _TAGS.sub("", raw.rstrip().rpartition("\r")[2]).strip()
-        if _WORD.search(line) and not (len(line) < 200 and _WRAPPING.match(line)):
-            if _TELLING.search(line, 0, 400):
-                return line
-            first = first or line
-    return first or " ".join(text.split()[:12])
 
 
 def reason_in(error: Any) -> str:

@@ -65,7 +65,7 @@ def _context_of(engine: Engine, task: Task) -> _Context | None:
     size = (prompt_size(call) or 0) + usages[-1].output
     rates = engine.prices.rates(call.model, call.at or 0, size, call.variant)
     writer = next((usage for usage in reversed(usages) if usage.cache_write), usages[-1])
-    return rates and _Context(size, call, writer, rates, life_of(usages))
+    return _Context(size, call, writer, rates, life_of(usages)) if rates else None
 
 
 def _cost_hint(engine: Engine, context: _Context, client: Client, can_compact: bool) -> Hint | None:

@@ -286,6 +286,16 @@ def test_an_api_errors_reason_is_its_innermost_message(error, reason):
     assert reason_in(error) == reason
 
 
+def test_an_interrupted_call_is_the_users_doing_and_an_empty_api_error_a_broken_connection():
+    batch = batch_of(
+        claude.reply(1, 1, claude.use(1)),
+        claude.result(2, 1, "[Request interrupted by user for tool use]", error=True),
+        claude.row("system", 3, subtype="api_error", error={"cause": {}}),
+    )
+    assert [span.status for span in batch.spans if span.kind == "tool"] == ["denied"]
+    assert [note.text for note in batch.notes] == ["API error: connection error"]
+
+
 def test_claudes_thoughts_and_edits():
     hunk = {"oldStart": 3, "oldLines": 1, "newStart": 3, "newLines": 1, "lines": ["-900", "+1200"]}
     assert heard(

@@ -16,6 +16,7 @@ SEARCH_TOOL = "WebSearch"
 # These write `call-started` when they really begin, so without it they are probably awaiting approval.
 _GUARDED_TOOLS = ("Bash", "Edit", "Write", "MultiEdit", "NotebookEdit")
 _APPROVAL_SECONDS = 1.5
+_DECLINED = re.compile(rb"doesn't want to|\[Request interrupted by user")
 _TIMEOUT = re.compile(rb'(?<!\\)"timeout": ?"?(\d{1,9})\b')
 
 
@@ -91,7 +92,7 @@ class ToolCalls:
         if not self._out.detailed:
             return
         self._requested.pop(call, None)
-        if block.is_error and (row.toolDenialKind or b"doesn't want to" in bytes(block.content)[:40]):
+        if block.is_error and (row.toolDenialKind or _DECLINED.search(bytes(block.content)[:60])):
             span.status = "denied"
         self._out.output(span, block.content)
         if (path := self._edited.pop(call, None)) and not span.failed:

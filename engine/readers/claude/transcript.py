@@ -327,7 +327,10 @@ class ClaudeReader(Reader):
 
     def _system(self, row: Row, thread: _Thread, task: TaskUpdate, at: float | None) -> None:
         if row.subtype == "api_error":
-            text = f"API error: {reason_in(decoded(row.error)) or 'no reason was logged'}"
+            # Any answer from the server has a status, and the client logs a broken connection as an empty object.
+            error = decoded(row.error)
+            unsaid = "connection error" if isinstance(error, dict) else "no reason was logged"
+            text = f"API error: {reason_in(error) or unsaid}"
             self.out.note(thread.task, at, "error", text, row.uuid).span = thread.turn
         elif row.subtype == "compact_boundary":
             span = self.out.span(scoped("compacted", row.uuid or at), thread.task)

@@ -8,8 +8,9 @@ from agenteye.engine.bounded import Recent
 from agenteye.engine.model import Kind, Span, Status, Usage, scoped
 from agenteye.engine.parsing.asking import Asking
 from agenteye.engine.parsing.collector import Collector
+from agenteye.engine.parsing.headlines import error_line
 from agenteye.engine.parsing.layouts import level_named
-from agenteye.engine.parsing.previews import decoded, error_line, text_of
+from agenteye.engine.parsing.previews import decoded, text_of
 from agenteye.engine.parsing.reader import NO_JSON, Count, Dollars, Foreign, Reader, Stamp, decoder
 from agenteye.engine.readers.native.lineage import MAX_REMEMBERED, Lineage
 from agenteye.engine.timestamps import parse_time

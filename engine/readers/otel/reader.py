@@ -8,8 +8,9 @@ from msgspec import Raw
 from agenteye.engine.bounded import Recent
 from agenteye.engine.model import LEVELS, Kind, Span, Usage, scoped
 from agenteye.engine.parsing.collector import Collector
+from agenteye.engine.parsing.headlines import error_line
 from agenteye.engine.parsing.layouts import level_named
-from agenteye.engine.parsing.previews import error_line, text_of
+from agenteye.engine.parsing.previews import text_of
 from agenteye.engine.parsing.reader import Foreign, Reader
 from agenteye.engine.parsing.repair import loads
 from agenteye.engine.readers.otel import conventions as conventions
