@@ -1,7 +1,7 @@
 """A dictionary with a size limit. Standard library only."""
 
 from collections import OrderedDict
-from typing import TypeVar
+from typing import Any, TypeVar
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -13,6 +13,9 @@ class Recent(OrderedDict[K, V]):
     def __init__(self, limit: int) -> None:
         super().__init__()
         self.limit = limit
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.limit,), None, None, iter(self.items())
 
     def put(self, key: K, value: V) -> V:
         self[key] = value

@@ -104,7 +104,7 @@ class Sinks(Section):
 
 class Cache(Section):
     enabled: bool = True
-    max_mb: Positive = 512
+    max_mb: Positive = 2048
 
 
 class Config(Section):

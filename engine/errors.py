@@ -20,6 +20,15 @@ class UsageError(AgenteyeError):
     exit_status = 2
 
 
+class HistoryError(AgenteyeError):
+    """The history cannot be used. The logs can still answer."""
+
+    def __init__(self, path: str | None, reason: str, damaged: bool = False) -> None:
+        """`path` is None for a temporary history."""
+        super().__init__(f"cannot use {f'the history {path}' if path else 'a temporary file'}: {reason}")
+        self.path, self.reason, self.damaged = path, reason, damaged
+
+
 def reason_of(error: BaseException) -> str:
     """The cause of an error without Python's errno and path decoration."""
     return getattr(error, "strerror", None) or str(error) or type(error).__name__

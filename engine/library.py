@@ -5,12 +5,9 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-import msgspec
-
 from agenteye.engine.history.text import SCHEMA, Texts
+from agenteye.engine.ingest.bookmark import Bookmark
 from agenteye.engine.ingest.follower import Follower
-from agenteye.engine.ingest.log import Log, Reading
-from agenteye.engine.ingest.parser import LogParser
 from agenteye.engine.ingest.tailer import Tailer
 from agenteye.engine.model import key_of
 from agenteye.engine.parsing.passages import TextCollector
@@ -38,11 +35,9 @@ class Library:
                 key = key_of(log.path)
                 if self._sizes.get(key) != log.size:
                     self._sizes[key] = log.size
-                    copy = Log(log.path, log.trust, [msgspec.structs.replace(file) for file in log.files])
-                    follower = Follower(copy, tailer.source, Reading("spans", {}), 1 << 20)
-                    follower._out = TextCollector(self._redactor)
-                    follower._parser = LogParser(log.path, "", log.trust, follower._out)
-                    for batch in follower.read_whole():
+                    out = TextCollector(self._redactor)
+                    follower = Follower(log.as_listed(), tailer.source, Bookmark(), self._redactor, 1 << 20, out)
+                    for batch, _ in follower.read_whole():
                         with self._lock:
-                            self._texts.add(key, batch.passages)
+                            self._texts.add(key, batch.passages if batch else [])
         return []

@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from functools import partial
 from typing import TypeVar
 
-from agenteye.engine.ingest.delivery import Delivery, Health, SourceState
+from agenteye.engine.ingest.delivery import Delivery, Health, Roster, SourceState
 from agenteye.engine.ingest.tailer import Tailer
 from agenteye.engine.session import MAX_FAILURE_CHARS, Session
 from agenteye.engine.sources.source import Connecting, SourceDown
@@ -28,6 +28,8 @@ _SWITCH_SECONDS = 0.0005
 _GIVE_WAY_SECONDS = 0.04
 # Small batches go over together, or the two threads would wake each other at every file.
 _GROUP_RECORDS = 100
+_REVIEW_SECONDS = 0.02
+_TIDY_SECONDS = 3600
 
 
 class Monitor:
@@ -55,6 +57,9 @@ class Monitor:
         self.crash: BaseException | None = None
         self._inbox: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._requests: deque[Callable[[], None]] = deque()
+        self._prepared = threading.Event()
+        # Health that holds once the engine has worked through what it was given.
+        self._awaited: dict[int, Health] = {}
         self._stop_by: float | None = None
         self._done = False
         self._giving_way_until = 0.0
@@ -98,6 +103,7 @@ class Monitor:
     def stop(self) -> list[str]:
         """Reads what was written last, closes the listeners and then the sources. Returns what went wrong."""
         self._stop_by = time.monotonic() + _DRAIN_SECONDS
+        self.engine.database.hurried = True
         for tailer in self.session.tailers:
             tailer.source.wake()
         for thread in self._feeders:
@@ -113,6 +119,7 @@ class Monitor:
         return problems
 
     def _finish(self) -> None:
+        self._review(_DRAIN_SECONDS / 4)
         self.engine.tick()
         self._done = True
 
@@ -128,29 +135,55 @@ class Monitor:
         return threading.Thread(target=guarded, name=name, daemon=True)
 
     def _work(self) -> None:
-        next_tick = time.monotonic() + TICK_SECONDS
+        self.session.prepare()
+        self._prepared.set()
+        database, behind = self.engine.database, True
+        next_tick, next_tidy = time.monotonic() + TICK_SECONDS, time.monotonic() + _TIDY_SECONDS
         while not self._done:
+            database.commit(if_due=behind or not self._inbox.empty())
             try:
-                job = self._inbox.get(timeout=max(next_tick - time.monotonic(), 0))
+                job = self._inbox.get(timeout=0 if behind else max(next_tick - time.monotonic(), 0))
             except queue.Empty:
                 job = None
             self._answer()
             if job:
                 job()
+            if behind := self._inbox.empty() or bool(self._awaited):
+                behind = self._review(_REVIEW_SECONDS)
             if time.monotonic() >= next_tick:
                 self.engine.tick()
                 next_tick = time.monotonic() + TICK_SECONDS
                 self.on_change()
+            if time.monotonic() >= next_tidy:
+                self.session.tidy()
+                next_tidy = time.monotonic() + _TIDY_SECONDS
+
+    def _review(self, seconds: float) -> bool:
+        """True if more is to be done."""
+        if self.engine.loading:
+            self._let_keys_pass()
+        if self.engine.catch_up(seconds):
+            return True
+        while self._awaited:
+            self._set_health(*self._awaited.popitem())
+        return False
+
+    def _let_keys_pass(self) -> None:
+        while time.monotonic() < self._giving_way_until:
+            self._answer()
+            time.sleep(0.004)
 
     def _answer(self) -> None:
         while self._requests:
-            self._requests.popleft()()
+            with self.engine.database.lock:
+                self._requests.popleft()()
 
     def _feed(self, index: int) -> None:
         tailer, room = self.session.tailers[index], threading.Semaphore(MAX_WAITING)
         told = self.health[index]
         busy_rounds = deque([0.0] * 5, maxlen=5)
         tailer.source.start_watching()
+        self._prepared.wait()
         try:
             while told.state != "ended":
                 last_round = self._stop_by is not None or tailer.source.finished
@@ -158,7 +191,7 @@ class Monitor:
                 try:
                     quick = told.state == "live" and tailer.source.on_disk
                     for deliveries in _grouped(tailer.poll(last_round), _GROUP_RECORDS if quick else 0):
-                        news |= any(delivery.origin.live for delivery in deliveries)
+                        news |= any(map(_is_live, deliveries))
                         if not self._hand_over(deliveries, room):
                             return
                     health, reached = self._health_when_reached(tailer, told, last_round), True
@@ -170,7 +203,7 @@ class Monitor:
                     self._inbox.put(lambda: self.on_change())  # once for the whole round
                     busy_rounds.append(began)
                 if health != told:
-                    self._inbox.put(partial(self._set_health, index, told := health))
+                    self._inbox.put(partial(self._take_health, index, told := health))
                 if self._stop_by and last_round and (not reached or self._drained(tailer)):
                     return
                 if not reached:
@@ -194,17 +227,17 @@ class Monitor:
         pointless = tailer.loading and self.engine.depth != "text"
         return pointless or tailer.caught_up or time.monotonic() > (self._stop_by or 0)
 
-    def _hand_over(self, deliveries: list[Delivery], room: threading.Semaphore) -> bool:
-        history = not any(delivery.origin.live for delivery in deliveries)
+    def _hand_over(self, deliveries: list[Delivery | Roster], room: threading.Semaphore) -> bool:
+        history = not any(map(_is_live, deliveries))
 
         def take() -> None:
-            while history and time.monotonic() < self._giving_way_until:
-                self._answer()
-                time.sleep(0.004)
+            if history:
+                self._let_keys_pass()
             room.release()
             for delivery in deliveries:
                 self.engine.ingest(delivery)
             if history:
+                self._review(_REVIEW_SECONDS)
                 self.on_change()
 
         while not room.acquire(timeout=0.2):
@@ -219,6 +252,13 @@ class Monitor:
         clean, source = self.session.redactor.line, tailer.source
         trouble = trouble and clean(trouble, MAX_FAILURE_CHARS)
         return Health(*self._names[tailer], state, trouble, since, source.needs_login)
+
+    def _take_health(self, index: int, health: Health) -> None:
+        self._awaited.pop(index, None)
+        if health.state in ("live", "ended"):
+            self._awaited[index] = health
+        else:
+            self._set_health(index, health)
 
     def _set_health(self, index: int, health: Health) -> None:
         before, self.health[index] = self.health[index], health
@@ -238,14 +278,18 @@ class Monitor:
         self.on_change()
 
 
-def _grouped(deliveries: Iterator[Delivery], records: int) -> Iterator[list[Delivery]]:
-    group: list[Delivery] = []
+def _is_live(news: Delivery | Roster) -> bool:
+    return isinstance(news, Delivery) and news.origin.live
+
+
+def _grouped(deliveries: Iterator[Delivery | Roster], records: int) -> Iterator[list[Delivery | Roster]]:
+    group: list[Delivery | Roster] = []
     held = 0
     try:
         for delivery in deliveries:
             group.append(delivery)
-            held += delivery.batch.records or 1
-            if held >= records or not delivery.origin.live:
+            held += (isinstance(delivery, Delivery) and delivery.batch and delivery.batch.records) or 1
+            if held >= records or not _is_live(delivery):
                 yield group
                 group, held = [], 0
     except (Connecting, SourceDown):

@@ -1,31 +1,40 @@
-"""The engine: all state, and the one synchronous step that changes it. It belongs to one thread at a time."""
+"""The engine: one scope of the history, kept up to date and announced to listeners. One thread at a time uses it."""
 
 import time
-from collections import Counter
 from collections.abc import Callable
+
+from msgspec.structs import replace
 
 from agenteye.engine.bounded import Recent
 from agenteye.engine.changes import ChangeSet, Listener
 from agenteye.engine.config import Config
-from agenteye.engine.ingest.delivery import Delivery
+from agenteye.engine.derivation import Derivation
+from agenteye.engine.history.accounts import Accounts
+from agenteye.engine.history.database import IN_LIST, Database, listed
+from agenteye.engine.history.facts import Facts
+from agenteye.engine.history.location import temporary_history
+from agenteye.engine.history.logs import Logs
+from agenteye.engine.history.notes import Notes
+from agenteye.engine.history.removal import retire_predecessors
+from agenteye.engine.history.scope import Due, Level, Scope, Wanted, unsettle
+from agenteye.engine.history.spans import EntryChange, Spans
+from agenteye.engine.history.task import Task
+from agenteye.engine.history.tasks import Tasks
+from agenteye.engine.ingest.delivery import Delivery, Origin, Roster, Stored
 from agenteye.engine.ledger.ledger import ALWAYS, Ledger, Window
 from agenteye.engine.ledger.prices import Prices
-from agenteye.engine.ledger.reconcile import Reconciler
 from agenteye.engine.ledger.totals import Totals
+from agenteye.engine.live.processes import checked
+from agenteye.engine.live.signals import Signals
 from agenteye.engine.live.status import Status, status_of
-from agenteye.engine.model import Batch, Depth, Note, Span, entry_of, key_of
-from agenteye.engine.parsing.previews import template_of
+from agenteye.engine.model import Batch, Depth, entry_of
 from agenteye.engine.readers import client_of
-from agenteye.engine.state.database import open_database, spare_the_disk
-from agenteye.engine.state.notes import Notes
-from agenteye.engine.state.spans import SpanChange, Spans
-from agenteye.engine.state.tasks import Task, Tasks
-from agenteye.engine.state.unread import UnreadLines
 
-MAX_CAVEATS = 50
 # Unfinished tasks whose status is looked at again as time passes.
 MAX_TICKING = 2000
-_BATCHES_BETWEEN_DISK_CHECKS = 200
+_MAX_SAID = 10_000
+_MAX_OWN_LOGS = 10_000
+_REVIEWS_AT_ONCE = 20
 
 
 class Engine:
@@ -35,23 +44,24 @@ class Engine:
         depth: Depth = "spans",
         window: Window = ALWAYS,
         clock: Callable[[], float] = time.time,
+        database: Database | None = None,
     ) -> None:
+        """With no `database` it keeps a temporary history of what it `absorb`s, and tells listeners of all of it."""
         self.config, self.depth, self.clock = config, depth, clock
         self.prices = Prices(config)
-        self.database = open_database(cache_mb=4 if depth == "ledger" else 8)
-        self.tasks = Tasks(self.database)
-        self.ledger = Ledger(self.database, self.prices, window, self.tasks.outranks)
-        self.reconciler = Reconciler(self.database, self.ledger, self.tasks)
-        self.spans = Spans(self.database, self.tasks.outranks)
-        self.notes = Notes(self.database)
-        self.unread = UnreadLines(self.database)
+        self.database = database or temporary_history()
+        self.scope = Scope(self.database)
+        self.tasks = Tasks(self.scope)
+        self.spans = Spans(self.scope, self.tasks, self.prices.charge)
+        self.notes = Notes(self.scope, self.tasks, self.spans)
+        self.ledger = Ledger(self.scope, self.tasks, self.spans, window)
+        self.accounts = Accounts(self.scope)
+        self.derivation = Derivation(self.scope, self.tasks, self.spans, self.notes, self.ledger, depth != "ledger")
+        self.reconciler = self.derivation.reconciler
+        self.signals = Signals()
         self.listeners: list[Listener] = []
-        # Kept up to date except at depth "ledger", where only the ledger's own sums are.
-        self.totals = Totals()
-        self.records = self.batches = 0
-        self.redactions: Counter[str] = Counter()
-        # Reasons why the ledger may be short.
-        self.caveats: Recent[str, None] = Recent(MAX_CAVEATS)
+        # Rises whenever anything is taken in.
+        self.changes = 0
         # Hosts ("" is this one) whose history is still being read, so that states and totals are partial.
         self.loading: set[str] = set()
         # Hosts whose link is down, with the time at which it dropped. Their tasks' clocks stand still.
@@ -59,65 +69,86 @@ class Engine:
         # Pipes that have ended. What wrote to them is over, which its lines may not tell.
         self.ended: set[str] = set()
         self._ticking: Recent[str, None] = Recent(MAX_TICKING)
-        if depth != "ledger":
-            self.ledger.on_difference = self._count
+        # The meaning of each task's status line, as the listeners were last told it.
+        self._said: Recent[str, str] = Recent(_MAX_SAID)
+        self._history_untold = False
+        self._may_be_behind = True
+        self._eager = database is None
+        if self._eager:
+            self._facts, self._own_logs = Facts(self.database), Recent[str, int](_MAX_OWN_LOGS)
+            self.scope.open(Wanted("", Level.SPANS, "", lasting=False))
 
-    def favour_throughput(self) -> None:
-        """For when nobody is watching: more is done in all, at the price of rare pauses and some memory."""
-        self.ledger.favour_throughput()
-        self.spans.favour_throughput()
+    @property
+    def totals(self) -> Totals:
+        return self.ledger.totals
 
-    def ingest(self, delivery: Delivery) -> None:
-        batch, origin, now = delivery.batch, delivery.origin, self.clock()
-        self._keep_accounts(batch, origin.label)
-        tasks = [self.tasks.apply(update, origin, batch.format, now) for update in batch.tasks]
-        changes = self.ledger.supersede(batch.superseded) if batch.superseded else []
-        changes += self.ledger.record(batch.entries)
-        remainders = [self.reconciler.remainder(total) for total in batch.running_totals]
-        if remainders:
-            changes += self.ledger.record([entry for span in remainders if (entry := entry_of(span))])
-        if self.depth != "ledger":
-            withdrawn = self._withdraw(batch.superseded) if batch.superseded else []
-            spans = self._record_spans(batch.spans + remainders)
-            if batch.dispatches or any(update.prompt_key for update in batch.tasks):
-                tasks += self.tasks.pair_by_prompt(batch.dispatches, tasks)
-            notes = batch.notes + [_failure(span) for old, span in spans if span.failed and not (old and old.failed)]
-            news = ChangeSet(origin, batch, spans, self.notes.record(notes) if notes else [], changes, tasks, withdrawn)
-            for listener in self.listeners:
-                listener.on_changes(news)
-            for task in tasks:
-                self._follow_status(task, now, origin.live)
-        self.tasks.shelf.trim()
+    def absorb(self, batch: Batch, origin: Origin) -> None:
+        """Stores a batch that no tailer has, and takes it in."""
+        with self.database.changing():
+            log = self._own_logs.get(origin.label) or Logs(self.database).add(0, origin.host, origin.label)
+            mark = self._facts.add(self._own_logs.put(origin.label, log), origin.label, batch, self.depth != "ledger")
+            self.ingest(Delivery(batch, origin, Stored(log, self.scope.members.get(log, 0), mark)))
 
-    def _follow_status(self, task: Task, now: float, live: bool) -> None:
-        if live:
-            self._announce(task, now, live)
-        unfinished = task.state in ("working", "blocked") and not task.passive
-        if task.seen and (unfinished or now - task.active_at < self.config.timing.abandoned_hours * 3600):
-            self._ticking.put(task.id, None)
-        else:
-            self._ticking.pop(task.id, None)
+    def ingest(self, news: Delivery | Roster) -> None:
+        with self.database.changing():
+            self._recover()
+            self.changes, self._may_be_behind = self.changes + 1, True
+            if isinstance(news, Roster):
+                self._take_roster(news)
+                return
+            for listener in self.listeners if news.batch else ():
+                listener.on_delivery(news)
+            self.tasks.skews[news.origin.host] = news.origin.clock_skew
+            signalled = self._take_signals(news.batch, news.origin) if news.batch else []
+            touched = self._take_rows(news, news.stored) if news.stored else []
+            for task in (*touched, *filter(None, map(self.tasks.named, signalled))):
+                self._follow_status(task, news.origin.live)
+
+    def catch_up(self, seconds: float = float("inf")) -> bool:
+        """Reviews stale tasks for about so long. True if there may be more."""
+        deadline = time.monotonic() + seconds
+        while self._may_be_behind:
+            with self.database.lock:
+                self._recover()
+                due = Due.FACTS
+                keys = self.scope.next_stale(due, _REVIEWS_AT_ONCE) or self.scope.next_stale(due := Due.KIN, 1)
+                self._may_be_behind = bool(keys)
+                for key in keys:
+                    self._review(key, due)
+                    if time.monotonic() > deadline:
+                        return True
+            self.database.commit(if_due=True)
+        return False
 
     def tick(self) -> None:
         """Lets time pass: a silent task stalls, a waiting call turns out to need approval."""
-        now = self.clock()
-        for identity in list(self._ticking):
-            task = self.tasks.named(identity)
-            if task and (task.host in self.down or (task.host in self.loading and task.said is None)):
-                continue
-            status = task and self._announce(task, now, live=task.said is not None)
-            abandoned = task and now - task.active_at > self.config.timing.abandoned_hours * 3600
-            if not status or abandoned or status.state in ("done", "failed"):
-                del self._ticking[identity]
-        for listener in self.listeners:
-            listener.on_tick(now)
-        self.tasks.shelf.trim()
+        with self.database.lock:
+            self.database.notice_rivals()
+            self._recover()
+            now, abandoned_seconds = self.clock(), self.config.timing.abandoned_hours * 3600
+            untold, self._history_untold = self._history_untold, False
+            for task in reversed(list(self.tasks.in_flux(MAX_TICKING, now - abandoned_seconds))) if untold else ():
+                self._ticking.put(task.id, None)
+            for identity in list(self._ticking):
+                known, told = self.tasks.named(identity), identity in self._said
+                if known and (known.host in self.down or (known.host in self.loading and not told)):
+                    continue
+                status = known and self._announce(known, now, live=told)
+                abandoned = known and now - known.active_at > abandoned_seconds
+                if not status or abandoned or status.state in ("done", "failed"):
+                    del self._ticking[identity]
+            for listener in self.listeners if untold else ():
+                listener.on_history()
+            for listener in self.listeners:
+                listener.on_tick(now)
 
     def status(self, task: Task, now: float | None = None) -> Status:
         now = self.down.get(task.host) or now or self.clock()
+        if task.presence and not self.signals.of(task.id):  # as a recording keeps it
+            self.signals.put(task.id, checked(task.presence, task.host))
         ended = (above for above in self.tasks.ancestors(task) if above.exited) if task.parent_id else ()
         orphaned = any((above.state_at or 0) >= (task.last_at or 0) for above in ended)
-        return status_of(task, now, self.config, orphaned, task.source in self.ended)
+        return status_of(task, now, self.config, orphaned, task.source in self.ended, signals=self.signals)
 
     def context_window(self, task: Task) -> int | None:
         """Known only if the log or the price table says it and the task has not already gone past it."""
@@ -127,72 +158,126 @@ class Engine:
         doubtful = smaller and not task.context_window and size <= smaller < (window or 0)
         return window if window and size <= window and not doubtful else None
 
+    def _take_roster(self, roster: Roster) -> None:
+        scope, members = self.scope, self.scope.members
+        self.tasks.skews[roster.host] = roster.clock_skew
+        if unlisted := [log for log in members if log not in roster.marks]:
+            query = f"SELECT id FROM logs WHERE id {IN_LIST} AND (host != ? OR transient)"
+            elsewhere = set(self.database.column(query, listed(unlisted), roster.host))
+            scope.leave([log for log in unlisted if log not in elsewhere])
+        origin = Origin("", roster.host, clock_skew=roster.clock_skew)
+        changed = {log: mark for log, mark in roster.marks.items() if members.get(log, -1) < mark}
+        for log in [log for log in changed if log in members and not self.derivation.rules]:
+            self._take_rows(Delivery(None, origin), Stored(log, 0, changed.pop(log)))
+        scope.join(changed)
+        unsettle(self.database, scope.id, changed)
+        self._forget_held()
+
+    def _take_signals(self, batch: Batch, origin: Origin) -> list[str]:
+        told = [(update.id, update.presence) for update in batch.tasks if update.presence]
+        for identity, presence in told:
+            self.signals.put(identity, checked(presence, origin.host))
+        return [identity for identity, _ in told]
+
+    def _take_rows(self, delivery: Delivery, stored: Stored) -> list[Task]:
+        """Follows them if someone is to be told, or if that spares a review."""
+        scope, derivation, origin, touched = self.scope, self.derivation, delivery.origin, []
+        taken, told = scope.members.get(stored.log, 0), origin.live or self._eager
+        if stored.mark > taken or stored.log not in scope.members:
+            in_hand = delivery.batch is not None and stored.after == taken < stored.mark
+            batch = None
+            if told or not derivation.rules:
+                batch = delivery.batch if in_hand else derivation.stored_since(stored.log, taken)
+            if batch:
+                changes = derivation.follow(stored.log, stored.mark, batch, origin, self.clock(), in_hand)
+                for listener in self.listeners if told else ():
+                    listener.on_changes(changes)
+                touched = changes.tasks
+                if batch.unread or batch.caveats or not in_hand:
+                    self.accounts.forget_held()
+            else:
+                self._pass_over(stored, Due.LATER if delivery.batch and not told else Due.FACTS)
+            self._history_untold |= not (told and batch)
+        if stored.finished and derivation.rules and not origin.live:
+            unsettle(self.database, scope.id, [stored.log])
+        if stored.finished and stored.replaces and (gone := retire_predecessors(self.database, stored.log, scope.id)):
+            for log in gone:
+                scope.members.pop(log, None)
+            self._forget_held()
+        return touched
+
+    def _pass_over(self, stored: Stored, due: Due) -> None:
+        """Leaves the rows to a review."""
+        keys = self.derivation.tasks_of(stored.log, self.scope.members.get(stored.log, 0))
+        self.scope.join({stored.log: stored.mark})
+        self.scope.mark_stale(keys, due)
+        self.tasks.unrank(keys)
+        self.spans.forget_held()
+        self.accounts.forget_held()
+        if rules := self.derivation.rules:
+            for key in keys:
+                rules.forget(key)
+
+    def _review(self, key: int, due: Due) -> None:
+        with self.database.changing():
+            old = self.tasks.get(key)
+            task = self.derivation.review(key, due)
+            self.changes += 1
+            self._history_untold |= key not in self.tasks.heard
+            if task and self._eager:
+                self._tell_revisions(old, task)
+            if task and key in self.tasks.heard:
+                self._follow_status(task, live=True)
+
+    def _tell_revisions(self, old: Task | None, task: Task) -> None:
+        """For a listener that keeps books of its own: the rests, and the calls that a review has moved here."""
+        spans = [span for span in task.rests if not old or span not in old.rests]
+        if old and task.kin and task.totals != old.totals:
+            held = self.spans.held_by(task.key, detailed=True)
+            spans += [
+                replace(call.span, revised=True)
+                for call in held
+                if call.holders and call.span and call.span.task == task.id
+            ]
+        if spans:
+            entries: list[EntryChange] = [
+                (None, self.spans.priced(entry)) for span in spans if (entry := entry_of(span))
+            ]
+            origin = Origin(task.source, task.host, task.last_at or 0)
+            for listener in self.listeners:
+                listener.on_changes(ChangeSet(origin, Batch(0), [(None, span) for span in spans], [], entries, [task]))
+
+    def _recover(self) -> None:
+        if self.scope.dropped:
+            with self.database.changing():
+                self.tasks.forget_held()
+                self.ledger.forget_held()
+                self.scope.restore()
+                self._forget_held()
+
+    def _forget_held(self) -> None:
+        self.tasks.unrank()
+        self.spans.forget_held()
+        self.accounts.forget_held()
+        self._history_untold = self._may_be_behind = True
+
+    def _follow_status(self, task: Task, live: bool) -> None:
+        if not live:
+            return  # the next tick finds it
+        now = self.clock()
+        self._announce(task, now, live)
+        if task.seen and (task.unfinished or now - task.active_at < self.config.timing.abandoned_hours * 3600):
+            self._ticking.put(task.id, None)
+        else:
+            self._ticking.pop(task.id, None)
+
     def _announce(self, task: Task, now: float, live: bool) -> Status | None:
         """Tells the listeners a task's status, if its meaning has changed since they were last told."""
         if not task.seen:
             return None
         status = self.status(task, now)
-        if status.meaning != task.said:
-            self.tasks.edit(task.id).said = status.meaning
+        if status.meaning != self._said.get(task.id):
+            self._said.put(task.id, status.meaning)
             for listener in self.listeners:
                 listener.on_status(task, status, live)
         return status
-
-    def _keep_accounts(self, batch: Batch, file: str) -> None:
-        self.batches += 1
-        self.records += batch.records
-        self.ledger.repeats += batch.repeats
-        if batch.redactions:
-            self.redactions.update(batch.redactions)
-        for reason in batch.caveats:
-            self.caveats.put(reason, None)
-        if batch.unread:
-            self.unread.record(file, batch.unread)
-        if batch.bills:
-            self.reconciler.add_bills(batch.bills)
-        if self.batches % _BATCHES_BETWEEN_DISK_CHECKS == 0:
-            spare_the_disk(self.database)
-
-    def _count(self, task: int, difference: Totals) -> None:
-        self.totals += difference
-        self.tasks.credit(task, difference)
-
-    def _withdraw(self, groups: list[str]) -> list[Span]:
-        spans = self.spans.withdraw(groups)
-        for span in spans:
-            if span.end is None:
-                self.tasks.edit(span.task).open_calls.pop(span.id, None)
-        if failures := [key_of(span.id) for span in spans if span.failed]:
-            self.notes.forget(failures)
-        return spans
-
-    def _record_spans(self, spans: list[Span]) -> list[SpanChange]:
-        if groups := {key_of(span.stand_in) for span in spans if span.stand_in}:
-            dead = self.ledger.superseded(groups)
-            spans = [span for span in spans if not span.stand_in or key_of(span.stand_in) not in dead]
-        changes = self.spans.record(spans) if spans else []
-        task = None
-        for given, (old, span) in zip(spans, changes, strict=True):
-            # A fork's state follows its own file, also through the history that it only copied.
-            owner = span.task if given.adrift else given.task
-            task = task if task and task.id == owner else self.tasks.edit(owner)
-            self.tasks.follow_span(task, span)
-            if span.kind == "agent" and task.parent_id:
-                self.tasks.edit(task.parent_id).open_subagents += _is_open_agent(span) - _is_open_agent(old)
-            if old and old.task != owner and old.end is None:
-                self.tasks.edit(old.task).open_calls.pop(span.id, None)
-        return [(old, span) for old, span in changes if old is not span]
-
-
-def _is_open_agent(span: Span | None) -> bool:
-    return span is not None and span.kind == "agent" and span.end is None
-
-
-def _failure(span: Span) -> Note:
-    """A refusal is the user's own doing, and a failed turn or step only repeats the failure within it."""
-    text = f"{span.name or 'call'}: {span.result or 'failed'}"
-    echo = span.status == "denied" or span.kind in ("turn", "step", "agent")
-    place = span.places[-1] if span.places else None
-    note = Note(key_of(span.id), span.task, span.at, "warning" if echo else "error", text, place, span.id)
-    note.template = template_of(text) if span.result or not echo else None
-    return note

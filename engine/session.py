@@ -1,19 +1,26 @@
-"""An engine together with its sources. Every command is one of these, read once or watched."""
+"""An engine together with its sources and its history. Every command is one of these, read once or watched."""
 
 import contextlib
 import functools
-import os
 import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Self
 
-from agenteye.engine.config import Config, cache_folder
-from agenteye.engine.ingest.backlog import CacheLimits
-from agenteye.engine.ingest.delivery import Delivery
+import msgspec
+
+from agenteye.engine.config import Config
+from agenteye.engine.errors import HistoryError
+from agenteye.engine.history.erasing import redact_again
+from agenteye.engine.history.location import usable_history
+from agenteye.engine.history.removal import tidy
+from agenteye.engine.history.scope import Level, Wanted
+from agenteye.engine.ingest.checkpoints import program_stamp
+from agenteye.engine.ingest.delivery import Delivery, Roster
+from agenteye.engine.ingest.keeper import Keeper
 from agenteye.engine.ingest.log import Reading
 from agenteye.engine.ingest.tailer import Tailer
 from agenteye.engine.ledger.ledger import ALWAYS, Window
-from agenteye.engine.model import Depth
+from agenteye.engine.model import Depth, key_of_bytes
 from agenteye.engine.pipeline import Engine
 from agenteye.engine.redact import Redactor
 from agenteye.engine.sources.source import Source, SourceDown
@@ -24,11 +31,7 @@ if TYPE_CHECKING:
     from agenteye.engine.library import Library
 
 MAX_FAILURE_CHARS = 1000
-
-
-def cache_limits(config: Config) -> CacheLimits | None:
-    folder = os.path.join(cache_folder(), "batches")
-    return CacheLimits(folder, config.cache.max_mb * 1e6) if config.cache.enabled else None
+_SLICE_SECONDS = 0.1
 
 
 class Session:
@@ -40,17 +43,24 @@ class Session:
         window: Window = ALWAYS,
         ignored: frozenset[str] = frozenset(),
         clock: Callable[[], float] = time.time,
+        kept: bool = False,
     ) -> None:
-        """`ignored` holds the identities of files that are our own output."""
+        """`ignored` holds the identities of files that are our own output. With `kept`, all deleted logs count."""
         self.config = config
         self.redactor = Redactor(config.redact)
-        self.engine = Engine(config, depth, window, clock)
-        reading = Reading(depth, config.redact)
+        # What went wrong with the history, a line each. The results are whole all the same.
+        self.notices: list[str] = []
+        durable = config.cache.enabled and not all(source.transient for source in sources)
+        self.engine = Engine(config, depth, window, clock, usable_history(durable, self.notices.append))
+        reading, scope = Reading(depth, config.redact), self.engine.scope
         self.tailers = [
-            Tailer(source, reading, cache_limits(config), window.since or None, ignored) for source in sources
+            Tailer(Keeper(scope, source, reading, kept), window.since or None, ignored) for source in sources
         ]
         # Sources that could not be read to their end, a line each.
         self.failures: list[str] = []
+        # Told how much of a single reading is done, from 0 to 1.
+        self.on_progress: Callable[[float], None] = lambda _: None
+        self._kept = kept
         self._failed: set[Tailer] = set()
         self._watchdog: Watchdog | None = None
 
@@ -62,7 +72,7 @@ class Session:
 
     @property
     def watchdog(self) -> "Watchdog":
-        """The alert rules. They see only what is read after this is first used."""
+        """The alert rules. If they are wanted, this must be used before anything is read."""
         if self._watchdog is None:
             from agenteye.engine.alerts.watchdog import Watchdog
 
@@ -102,29 +112,79 @@ class Session:
 
     def _require_a_source(self) -> None:
         """With nothing read, totals of zero would mislead."""
-        if self._failed and len(self._failed) == len(self.tailers) and not self.engine.batches:
+        if self._failed and len(self._failed) == len(self.tailers) and not any(self.engine.scope.members.values()):
             raise SourceDown("; ".join(self.failures))
+
+    def prepare(self) -> None:
+        """Takes up what an earlier run derived from the same sources under the same settings."""
+        engine, config, sources = self.engine, self.config, [tailer.source for tailer in self.tailers]
+        if engine.scope.id:
+            return
+        redact_again(engine.database, self.redactor)
+        level = Level.ALERTS if self._watchdog else Level.LEDGER if engine.depth == "ledger" else Level.SPANS
+        recent_only = bool(engine.ledger.window.since) and any(source.host for source in sources)
+        places = sorted((source.host, sorted(source.places)) for source in sources)
+        name = _stamp(ascii(places), self._kept, recent_only, engine.prices.stamp, program_stamp())
+        rules = _stamp(config.alerts, config.timing, config.timezone) if self._watchdog else ""
+        lasting = any(root.optional for source in sources for root in source.roots)
+        engine.scope.open(Wanted(name, level, rules, lasting))
 
     def read_once(self) -> Self:
         """Reads every source to its end. One that fails is noted in `failures`, and the rest are still read."""
-        self.engine.favour_throughput()
-        for tailer in self.tailers:
-            for delivery in self._guarded(tailer):
-                self.engine.ingest(delivery)
+        self.prepare()
+        engine, database = self.engine, self.engine.database
+        share = (0.7 if self._watchdog else 1) / len(self.tailers or [None])
+        for index, tailer in enumerate(self.tailers):
+            local = tailer.source.on_disk
+            database.commit(if_due=local)  # no other process is kept waiting for a slow source
+            for news in self._guarded(tailer):
+                engine.ingest(news)
+                database.commit(if_due=local)
+                self.on_progress((index + tailer.progress) * share)
         self._require_a_source()
-        self.engine.tick()
+        stale = 0
+        while engine.catch_up(_SLICE_SECONDS):
+            stale = max(stale, left := engine.scope.count_stale())
+            self.on_progress(1 - left / (stale or 1) * (1 - share * len(self.tailers)))
+        self.on_progress(1)
+        engine.tick()
+        database.commit()
         return self
 
-    def _guarded(self, tailer: Tailer) -> Iterator[Delivery]:
+    def _guarded(self, tailer: Tailer) -> Iterator[Delivery | Roster]:
+        listed = False
         try:
-            yield from tailer.read_once()
+            for news in tailer.read_once():
+                listed = True
+                yield news
         except SourceDown as error:
             self._fail(tailer, error)
+            if not listed:
+                yield Roster(tailer.source.host, {})
         if tailer.source.faults:
             self.note_failure("; ".join(tailer.source.faults))
 
+    def tidy(self) -> None:
+        """Keeps the history within its limit."""
+        if self.engine.database.path and self.engine.scope.id:
+            tidy(self.engine.database, self.engine.scope.id, self.config.cache.max_mb * 1e6)
+
     def close(self) -> None:
+        database = self.engine.database
         for tailer in self.tailers:
             with contextlib.closing(tailer.source):
                 tailer.close()
-        self.engine.database.close()
+        try:
+            database.commit()
+            self.engine.scope.close()
+            if not database.spoilt:
+                self.tidy()
+        except HistoryError as error:
+            self.notices += [] if database.hurried else [str(error)]
+        finally:
+            self.engine.scope.close()
+            database.close()
+
+
+def _stamp(*settings: object) -> str:
+    return f"{key_of_bytes(msgspec.json.encode(settings)):x}"

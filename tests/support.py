@@ -85,6 +85,12 @@ def live_totals(monitor):
     return monitor.ask(lambda: monitor.engine.totals.all_keys()).result(30)
 
 
+def records_read(monitor):
+    """Once the engine has taken them all in."""
+    query = "SELECT total(records) FROM members JOIN logs ON id = log WHERE scope = ? AND members.mark = logs.mark"
+    return monitor.ask(lambda: monitor.engine.database.value(query, monitor.engine.scope.id)).result(30)
+
+
 def wait_for(condition, seconds=30):
     """Returns the condition's first true value."""
     deadline = time.monotonic() + seconds

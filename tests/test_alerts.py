@@ -306,7 +306,7 @@ class TestBook:
                 toggle(boom.key)
                 assert book.state_of(book.get(boom.key)) == "open"
             now[0] = T0 + 303
-            assert (book.state_of(bang), list(book.latest(unresolved=True))) == ("resolved", [])
+            assert (book.state_of(bang), book.latest(10, unresolved=True)) == ("resolved", [])
 
     def test_a_kind_muted_in_the_config_is_still_listed(self, alerts):
         found = alerts(run(line(1, "boom", "fatal")), config=Config(alerts=Alerts(mute=["errors"])), now=T0 + 2)

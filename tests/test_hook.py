@@ -15,7 +15,7 @@ from agenteye.engine.errors import AgenteyeError
 from agenteye.engine.outputs import hook
 from agenteye.engine.outputs.throttle import AlertThrottle
 from tests.outputs_support import alerts_of, monitored, outputs_for
-from tests.support import AGENTEYE, append, event, run_cli, span, wait_for
+from tests.support import AGENTEYE, append, event, records_read, run_cli, span, wait_for
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="the commands are for a POSIX shell")
 
@@ -93,9 +93,9 @@ def fatal(message="out of memory", run="r"):
 
 
 def feed(monitor, log, *events):
-    expected = monitor.engine.records + len(events)
+    expected = records_read(monitor) + len(events)
     append(log, *events)
-    wait_for(lambda: monitor.engine.records >= expected)
+    wait_for(lambda: records_read(monitor) >= expected)
 
 
 def is_gone(pid):

@@ -1,16 +1,16 @@
 """Nothing planted in a log comes out alive: not in what is printed, cached, recorded, exported or handed to a hook."""
 
+import contextlib
 import json
 import os
 import shlex
+import sqlite3
 import time
 from xml.etree import ElementTree
 
 import pytest
-import zstandard
 
 from agenteye.engine.config import Config, Hooks
-from agenteye.engine.ingest.cache import _CHECK_BYTES, _frames
 from agenteye.engine.outputs import hook
 from tests.hostile import MARKUP, SAMPLES, write_hostile_logs
 from tests.outputs_support import Backend, monitored, scrape, send_once
@@ -21,7 +21,7 @@ from tests.support import append, report_of, run_cli, wait_for
 def hostile(tmp_path_factory):
     folder = tmp_path_factory.mktemp("hostile")
     forbidden = write_hostile_logs(folder)
-    for path in folder.iterdir():  # only a log that has settled is cached
+    for path in folder.iterdir():
         os.utime(path, (time.time() - 3600,) * 2)
     return folder, forbidden
 
@@ -74,16 +74,17 @@ def test_plain_watching(hostile):
     assert_harmless(result.stdout + result.stderr, forbidden)
 
 
-def test_the_cache(hostile, scratch_home, tmp_path):
+def test_the_history(hostile, scratch_home, tmp_path):
     folder, forbidden = hostile
-    wait_for(lambda: report_of(folder) and list(scratch_home.glob(".cache/agenteye/batches/*")))
-    send_once(folder, "--record", tmp_path / "out.jsonl")  # a sink makes the cache hold whole texts
+    send_once(folder, "--record", tmp_path / "out.jsonl")  # with a sink, batches hold whole texts
+    report_of(folder)
     run_cli("report", "--by", "task", folder)
-    held = []
-    for path in filter(os.path.isfile, scratch_home.glob(".cache/**/*")):
-        frames = _frames(path.open("rb"), path.stat().st_size - _CHECK_BYTES)
-        held += [zstandard.decompress(frame) if frame.startswith(zstandard.FRAME_HEADER) else frame for frame in frames]
-    assert_harmless(b"".join(held), forbidden)
+    with contextlib.closing(sqlite3.connect(scratch_home / ".local/share/agenteye/history.db")) as history:
+        tables = [name for (name,) in history.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        values = [value for table in tables for row in history.execute(f"SELECT * FROM '{table}'") for value in row]
+    assert_harmless("\n".join(value for value in values if isinstance(value, str)), forbidden)
+    stored = b"".join(path.read_bytes() for path in scratch_home.glob(".local/share/agenteye/history.db*"))
+    assert [text for text in forbidden if len(text) > 15 and text.encode() in stored] == []
 
 
 def test_the_outputs(hostile, tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from agenteye.engine.config import Config, Sinks
 from agenteye.engine.errors import AgenteyeError
 from agenteye.engine.outputs import feed
 from tests.outputs_support import alerts_of, monitored, outputs_for, send_once
-from tests.support import T0, append, event, live_totals, report_of, run_cli, shared_cases, span, wait_for
+from tests.support import T0, append, event, live_totals, records_read, report_of, run_cli, shared_cases, span, wait_for
 
 NOW = 1_900_000_000.0
 SETTINGS = (("minimal", 100), ("standard", 40), ("firehose", 100))
@@ -135,7 +135,7 @@ def test_random_runs_written_live_in_any_order(tmp_path):
     with monitored(log, "--record", recording, sample=30) as monitor:
         for start in range(1, len(events), 40):
             append(log, *events[start : start + 40])
-            wait_for(lambda start=start: monitor.engine.records >= min(start + 40, len(events)))
+            wait_for(lambda start=start: records_read(monitor) >= min(start + 40, len(events)))
     assert essence(report_of(recording, now=NOW)) == essence(report_of(log, now=NOW))
 
 
@@ -155,7 +155,8 @@ def test_a_recording_in_a_watched_folder_is_not_read_back(log):
         wait_for(lambda: "disk trouble" in recording.read_text())
         append(log.parent / "next.jsonl", *span("tool", "t", 9, 10, None, run="next"))
         wait_for(lambda: live_totals(monitor)["tool_calls"] == 3)
-    assert monitor.engine.records == sum(len(events_in(log.parent / name)) for name in ("run.jsonl", "next.jsonl"))
+        records = records_read(monitor)
+    assert records == sum(len(events_in(log.parent / name)) for name in ("run.jsonl", "next.jsonl"))
 
 
 def test_reading_a_recording_of_what_is_known_adds_nothing(log, tmp_path):

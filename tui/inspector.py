@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, TypeVar
 
 from agenteye.engine import units
 from agenteye.engine.errors import AgenteyeError, reason_of
+from agenteye.engine.history.notes import Pattern
 from agenteye.engine.ledger.ledger import ALWAYS, Window, usd_of
 from agenteye.engine.model import Entry, Note, Place, Span, Unread, key_of
 from agenteye.engine.profile.tree import Node, Run, Width, build_run, gather
-from agenteye.engine.state.notes import Pattern
 from agenteye.engine.views import pages
 from agenteye.engine.views.checkup import checkup, redaction_page
 from agenteye.engine.views.ledger_rows import GROUPINGS, UNKNOWN_KEY, Grouping, Row, ledger_rows, tasks_of_project
@@ -147,13 +147,16 @@ class Inspector:
         )
 
     async def unread(self) -> None:
-        lines = await self._ask(lambda: list(self._engine.unread.latest))
+        lines = await self._ask(lambda: self._engine.accounts.latest_unread())
         items = [
             Item((file.rpartition("/")[2], line.reason, line.text), partial(self._unread_line, file, line))
             for file, line in reversed(lines)
         ]
         self._table(
-            f"Unread lines: {self._engine.unread.count:,}", ["*FILE", "*WHY", "*LINE"], items, "Every line was read."
+            f"Unread lines: {self._engine.accounts.unread_count:,}",
+            ["*FILE", "*WHY", "*LINE"],
+            items,
+            "Every line was read.",
         )
 
     async def sources(self) -> None:
@@ -219,7 +222,7 @@ class Inspector:
             (each for each in node.walk() if each.span.kind == "model" or each.span.usage), key=lambda each: -each.cost
         )
         keys = [key_of(each.span.id) for each in dearest[:MAX_ITEMS]]
-        await self._calls(node.name, lambda: sorted(self._engine.ledger.entries(keys), key=lambda entry: -entry.cost))
+        await self._calls(node.name, lambda: sorted(self._engine.spans.entries(keys), key=lambda entry: -entry.cost))
 
     async def calls_during(self, key: int) -> None:
         def find() -> list[Entry]:

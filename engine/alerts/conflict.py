@@ -1,37 +1,40 @@
 """Two agents at work at the same time on the same paths: by their write claims, or by what they edit."""
 
 import posixpath
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from agenteye.engine.alerts.alert import AlertBook, Evidence
+from agenteye.engine.alerts.alert import Evidence
+from agenteye.engine.alerts.book import AlertBook
 from agenteye.engine.alerts.globs import overlap
-from agenteye.engine.alerts.rule import Rule
-from agenteye.engine.changes import ChangeSet
+from agenteye.engine.derivation import Record
+from agenteye.engine.history.database import listed
+from agenteye.engine.history.scope import Due
+from agenteye.engine.history.task import Task
 from agenteye.engine.model import Span, key_of
 from agenteye.engine.pipeline import Engine
-from agenteye.engine.state.database import insert_rows
-from agenteye.engine.state.tasks import Task
 
 CLAIMS, EDITS = 0.8, 0.7
-# How many of the nearest claims, and edits of the same file, a new one is held against on each side.
-MAX_RIVALS, MAX_RIVAL_EDITS = 200, 4
+# How many of the nearest claims a claim is held against on each side; and how many clashes of two tasks are looked at.
+MAX_RIVALS, MAX_CLASHES = 200, 1000
+_ROWS_AT_ONCE = 1000
 
 
 class _Claim(NamedTuple):
-    task: str
+    task: int
     span: str  # "" if the task itself holds it
     start: float
     globs: str
 
 
-class _Edit(NamedTuple):
-    path: str
-    task: str
-    span: str
-    parent: str
+class _Clash(NamedTuple):
     at: float
+    severity: float
+    what: str
+    # The one that began, first.
+    sides: list[tuple[str, Evidence]]
 
 
 @lru_cache(1024)
@@ -39,83 +42,182 @@ def _joined(folder: str, path: str) -> str:
     return posixpath.normpath(posixpath.join(folder, path)) + "/" * path.endswith("/")
 
 
-class ConflictRule(Rule):
-    """It judges on the tick, not on arrival: the end of one agent may be in a file that is read a moment later."""
+class Conflicts:
+    """A pair's alert is always worked out whole, so it does not matter which of the two was read first."""
 
     def __init__(self, engine: Engine, book: AlertBook) -> None:
-        super().__init__(engine, book)
-        self._database = engine.database
-        self._database.execute("CREATE TABLE claims (task, span, start, globs, live, UNIQUE (task, span))")
-        self._database.execute("CREATE INDEX claim_starts ON claims (start)")
-        self._database.execute("CREATE TABLE edits (place, path, task, span, parent, at, live)")
-        self._database.execute("CREATE INDEX edit_places ON edits (place, at)")
-        self._database.execute("CREATE TABLE clashes (alert, what, PRIMARY KEY (alert, what)) WITHOUT ROWID")
-        self._judged = {"claims": 0, "edits": 0}
-        self._pending = False
+        self.engine, self._book, self._database, self._scope = engine, book, engine.database, engine.scope
+        # Tasks that have claimed or edited since the last tick, each with the earliest time and whether live.
+        self._news: dict[int, tuple[float, bool]] = {}
 
-    def review(self, news: ChangeSet, finished: list[Span]) -> None:
-        live = int(news.origin.live)
-        claims = [
-            (task.id, "", task.first_at, "\n".join(task.paths), live) for task in news.tasks if task.paths and task.seen
-        ]
-        for _, span in news.spans:
-            if span.paths and span.start and span.kind != "agent" and not span.batched:
-                claims.append((span.task, span.id, span.start, "\n".join(span.paths), live))
-        edits = []
-        for span in finished:
-            if span.writes and not span.failed and (task := self.engine.tasks.named(span.task)):
-                for path in span.writes:
-                    path = self._anchored(path, task)
-                    # Without a known folder, a relative path means the same file only within one run.
-                    scope = "" if posixpath.isabs(path) else self.engine.tasks.root_of(task).id
-                    place = key_of(f"{task.host}:{scope}:{path}")
-                    edits.append((place, path, task.id, span.id, span.parent or "", span.end, live))
-        if claims or edits:
-            self._pending = True
-            insert_rows(self._database, "INSERT OR IGNORE INTO claims", claims)
-            insert_rows(self._database, "INSERT INTO edits", edits)
+    def noting_anew(self, key: int, task: Task, records: Iterable[Record]) -> Iterator[Record]:
+        for table in ("claims", "writes"):
+            self._database.run(f"DELETE FROM {table} WHERE scope = ? AND task = ?", self._scope.id, key)
+        return self.noting(task, records, None)
 
-    def on_tick(self, now: float) -> None:
-        if not self._pending or self.engine.loading:
-            return
-        self._pending = False
-        for *claim, live in self._database.execute("SELECT * FROM claims WHERE rowid > ?", [self._judged["claims"]]):
-            self._judge_claim(_Claim(*claim), bool(live))
-            self._let_go()
-        contested = (
-            "SELECT * FROM edits edit WHERE rowid > ?1 AND EXISTS (SELECT 1 FROM edits WHERE place = edit.place"
-            " AND at BETWEEN edit.at - ?2 AND edit.at + ?2 AND task != edit.task)"
-        )
-        reach = self.settings.edit_window_seconds
-        for place, *fields, live in self._database.execute(contested, [self._judged["edits"], reach]):
-            edit = _Edit(*fields)
-            for rival in self._edits_around(place, edit):
-                first, second = sorted((edit, rival), key=lambda each: (each.at, each.task))
-                self._judge_edits(first, second, bool(live))
-            self._let_go()
-        for table in self._judged:
-            self._judged[table] = self._database.execute(f"SELECT max(rowid) FROM {table}").fetchone()[0] or 0
+    def noting(self, task: Task, records: Iterable[Record], live: bool | None) -> Iterator[Record]:
+        """Passes a task's records on, and keeps its claims and edits. `live` is None in a review."""
+        scope, key = self._scope.id, task.key
+        claims = [(scope, key, "", task.first_at, "\n".join(task.paths))] if task.paths and task.seen else []
+        writes: list[tuple[int, int, int, float, int]] = []
+        for record in records:
+            yield record
+            if isinstance(record, Span):
+                if record.paths and record.start and record.kind != "agent" and not record.batched:
+                    claims.append((scope, key, record.id, record.start, "\n".join(record.paths)))
+                if record.writes and record.end and not record.failed and record.kind in ("tool", "model"):
+                    writes += [
+                        (scope, key, place, record.end, key_of(record.id)) for place in self._places(record, task)
+                    ]
+                if len(claims) + len(writes) > _ROWS_AT_ONCE:
+                    self._keep(key, claims, writes, live)
+        self._keep(key, claims, writes, live)
 
-    def _let_go(self) -> None:
-        """One tick may judge a whole history, which must not all be drawn into memory."""
-        self.engine.tasks.shelf.trim()
-        self.book.shelf.trim()
+    def _keep(self, key: int, claims: list[Any], writes: list[Any], live: bool | None) -> None:
+        before = self._database.connection.total_changes
+        self._database.insert("INSERT OR IGNORE INTO claims", claims)
+        self._database.insert("INSERT OR IGNORE INTO writes", writes)
+        if live is not None and self._database.connection.total_changes > before:
+            since, was_live = self._news.get(key, (float("inf"), False))
+            self._news[key] = (min(since, *(row[3] for row in (*claims, *writes))), live or was_live)
+        claims.clear()
+        writes.clear()
 
-    def _edits_around(self, place: int, edit: _Edit) -> list[_Edit]:
-        query = "SELECT path, task, span, parent, at FROM edits WHERE place = ? AND at BETWEEN ? AND ? AND task != ?"
-        reach = self.settings.edit_window_seconds
-        return [
-            _Edit(*row)
-            for since, until, order in ((edit.at - reach, edit.at, "DESC"), (edit.at, edit.at + reach, ""))
-            for row in self._database.execute(
-                f"{query} ORDER BY at {order} LIMIT ?", [place, since, until, edit.task, MAX_RIVAL_EDITS]
+    def review(self, key: int, task: Task, watched: bool) -> None:
+        with self._book.replacing(key, watched, conflicts=True):
+            for rival in self._rivals(task, 0) if task.key == key else ():
+                self._judge(task, rival, live=False)
+        if task.family_last_at and self._scope.stale_among([key]).get(key) == Due.FACTS:
+            # Their paths are anchored in its folder, and their open work lasts as long as it does.
+            writers = (
+                "SELECT task FROM claims WHERE scope = ?1 AND task = value"
+                " UNION ALL SELECT task FROM writes WHERE scope = ?1 AND task = value"
             )
+            below = self.engine.tasks.family(key)[1:]
+            query = f"SELECT value FROM json_each(?2) WHERE EXISTS ({writers})"
+            found = (
+                self.engine.tasks.get(each) for each in self._database.column(query, self._scope.id, listed(below))
+            )
+            self._scope.mark_stale(
+                (each.key for each in found if each and (each.unfinished or not each.project)), Due.KIN
+            )
+
+    def judge_news(self) -> None:
+        """On the tick, not on arrival: the end of one agent may be in a file that is read a moment later."""
+        news, self._news = self._news, {}
+        for key, (since, live) in news.items():
+            if task := self.engine.tasks.get(key):
+                for rival in self._rivals(task, since):
+                    self._judge(task, rival, live)
+
+    def _rivals(self, task: Task, since: float) -> list[Task]:
+        query = (
+            "SELECT DISTINCT other.task FROM writes own CROSS JOIN writes other INDEXED BY write_places"
+            " WHERE own.scope = ?1 AND own.task = ?2 AND own.at >= ?3 AND other.scope = ?1 AND other.place = own.place"
+            " AND other.at BETWEEN own.at - ?4 AND own.at + ?4 AND other.task != ?2"
+        )
+        keys = set(
+            self._database.column(query, self._scope.id, task.key, since, self.engine.config.alerts.edit_window_seconds)
+        )
+        near = (
+            "SELECT task FROM claims INDEXED BY claim_starts WHERE scope = ? AND start {} AND task != ?"
+            " ORDER BY start {} LIMIT ?"
+        )
+        for claim in self._claims(task):
+            if claim.start >= since:
+                end = self._busy_until(task, claim.span)
+                keys.update(
+                    self._database.column(
+                        near.format("<= ?", "DESC"), self._scope.id, claim.start, task.key, MAX_RIVALS
+                    )
+                )
+                keys.update(
+                    self._database.column(
+                        near.format("BETWEEN ? AND ?", ""), self._scope.id, claim.start, end, task.key, MAX_RIVALS
+                    )
+                )
+        return [rival for key in sorted(keys) if (rival := self.engine.tasks.get(key)) and rival.host == task.host]
+
+    def _judge(self, task: Task, other: Task, live: bool) -> None:
+        """One alert for each pair of tasks. It counts the paths on which they clash."""
+        clashes = sorted(
+            [*self._overlapping_claims(task, other), *self._close_edits(task, other)], key=lambda clash: clash[:3]
+        )
+        if not clashes:
+            return
+        first, second = sorted((task.id, other.id))
+        alert = self._book.begin("conflict", second, first, clashes[0].at)
+        before, alert.evidence = alert.evidence, []
+        alert.first_at = alert.last_at = clashes[0].at
+        for clash in clashes:
+            for label, item in clash.sides:
+                if (named := Evidence(item.at, f"{label} {item.text}", item.span)) not in alert.evidence:
+                    alert.add(named)
+        worst = max(clashes, key=lambda clash: clash.severity)
+        alert.rival, alert.count, alert.severity = first, len({clash.what for clash in clashes}), worst.severity
+        alert.message = f"{worst.sides[0][0]} and {worst.sides[1][0]} {worst.what}"
+        if alert.evidence != before:
+            self._book.publish(alert, live, lingers=True)
+
+    def _claims(self, task: Task) -> list[_Claim]:
+        query = "SELECT task, span, start, globs FROM claims WHERE scope = ? AND task = ? ORDER BY +start DESC LIMIT ?"
+        return [_Claim(*row) for row in self._database.rows(query, self._scope.id, task.key, MAX_RIVALS)]
+
+    def _overlapping_claims(self, task: Task, other: Task) -> Iterator[_Clash]:
+        mine = self._claims(task)
+        theirs = self._claims(other) if mine else []
+        if not theirs or self._is_above(task, other) or self._is_above(other, task):
+            return
+        held = [
+            [(claim, each, self._busy_until(each, claim.span)) for claim in claims]
+            for each, claims in ((task, mine), (other, theirs))
         ]
+        for pair in product(*held):
+            sides = sorted(pair, key=lambda side: (side[0].start, side[1].id))
+            if sides[1][0].start < min(until for _, _, until in sides):
+                globs = (
+                    [(glob, self._anchored(glob, each)) for glob in claim.globs.split("\n")] for claim, each, _ in sides
+                )
+                if met := next(((a[0], b[0]) for a, b in product(*globs) if overlap(a[1], b[1])), None):
+                    evidence = [
+                        (each.label, Evidence(claim.start, f"claims {glob}", claim.span or None))
+                        for (claim, each, _), glob in zip(sides, met, strict=True)
+                    ]
+                    yield _Clash(sides[1][0].start, CLAIMS, f"claim overlapping paths: {met[0]} and {met[1]}", evidence)
+
+    def _close_edits(self, task: Task, other: Task) -> Iterator[_Clash]:
+        """Each edit is held against the other task's last one before it."""
+        query = (
+            "SELECT place, at, span, (SELECT span FROM writes WHERE scope = ?1 AND task = ?3 AND place = later.place"
+            " AND at BETWEEN later.at - ?4 AND later.at ORDER BY at DESC LIMIT 1) AS earlier FROM writes later"
+            " WHERE scope = ?1 AND task = ?2 AND earlier ORDER BY +at DESC LIMIT ?5"
+        )
+        reach = self.engine.config.alerts.edit_window_seconds
+        for first, second in ((task, other), (other, task)):
+            found = self._database.rows(query, self._scope.id, second.key, first.key, reach, MAX_CLASHES)
+            spans = self.engine.spans.get_many({key for row in found for key in row[2:]}) if found else {}
+            for place, at, later_key, earlier_key in found:
+                earlier, later = spans.get(earlier_key), spans.get(later_key)
+                if not (earlier and later) or (earlier.end == at and first.id > second.id):
+                    continue
+                parent = self.engine.spans.get(earlier.parent) if earlier.parent else None
+                until = self._busy_until(first, parent.id if parent and parent.kind == "turn" else "")
+                handed_over = self._is_above(first, second) and (earlier.end or 0) <= (second.first_at or 0)
+                if at < until and not handed_over and (path := self._places(earlier, first).get(place)):
+                    sides = [
+                        (each.label, Evidence(span.end, f"edited {path}", span.id))
+                        for each, span in ((first, earlier), (second, later))
+                    ]
+                    yield _Clash(at, EDITS, f"both edit {path}", sides)
+
+    def _places(self, span: Span, task: Task) -> dict[int, str]:
+        """The files that a call wrote. With no known folder, a relative path is one file only within a run."""
+        paths = (self._anchored(path, task) for path in span.writes or ())
+        run = self.engine.tasks.root_of(task).id
+        return {key_of(f"{task.host}:{'' if posixpath.isabs(path) else run}:{path}"): path for path in paths}
 
     def _anchored(self, path: str, task: Task) -> str:
-        """A sub-agent with no folder of its own works in its parent's."""
-        folder = task.project or next((each.project for each in self.engine.tasks.ancestors(task) if each.project), "")
-        return _joined(folder or "", path)
+        return _joined(task.folder or self.engine.tasks.project_of(task) or "", path)
 
     def _busy_until(self, task: Task, span: str) -> float:
         """When the span, or else the task, stopped working. Open work lasts as long as its run does."""
@@ -125,61 +227,11 @@ class ConflictRule(Rule):
         if task.state not in ("working", "blocked"):
             return task.last_at or 0
         root = self.engine.tasks.root_of(task)
-        return (root.last_at or 0) if root.exited else root.active_at + self.engine.config.timing.run_over_minutes * 60
+        return (
+            (root.last_at or 0)
+            if root.exited
+            else max(root.last_at or 0, root.family_last_at) + self.engine.config.timing.run_over_minutes * 60
+        )
 
     def _is_above(self, one: Task, other: Task) -> bool:
         return any(above.id == one.id for above in self.engine.tasks.ancestors(other))
-
-    def _judge_claim(self, claim: _Claim, live: bool) -> None:
-        task = self.engine.tasks.named(claim.task)
-        if task is None:
-            return
-        end = self._busy_until(task, claim.span)
-        query = "SELECT task, span, start, globs FROM claims WHERE start {} AND task != ? ORDER BY start {} LIMIT ?"
-        earlier = self._database.execute(query.format("<= ?", "DESC"), [claim.start, task.id, MAX_RIVALS])
-        later = self._database.execute(query.format("BETWEEN ? AND ?", ""), [claim.start, end, task.id, MAX_RIVALS])
-        for rival in map(_Claim._make, sorted({*earlier, *later})):
-            other = self.engine.tasks.named(rival.task)
-            if other is None or other.host != task.host:
-                continue
-            since, until = max(claim.start, rival.start), min(end, self._busy_until(other, rival.span))
-            if since < until and not (self._is_above(task, other) or self._is_above(other, task)):
-                sides = sorted([(claim, task), (rival, other)], key=lambda side: (side[0].start, side[0].task))
-                self._compare(sides, since, live)
-
-    def _compare(self, sides: list[tuple[_Claim, Task]], since: float, live: bool) -> None:
-        globs = ([(glob, self._anchored(glob, task)) for glob in claim.globs.split("\n")] for claim, task in sides)
-        for (one, one_anchored), (other, other_anchored) in product(*globs):
-            if overlap(one_anchored, other_anchored):
-                evidence = [
-                    (claim.task, Evidence(claim.start, f"claims {glob}", claim.span or None))
-                    for (claim, _), glob in zip(sides, (one, other), strict=True)
-                ]
-                self._raise(evidence, since, CLAIMS, f"claim overlapping paths: {one} and {other}", live)
-                return
-
-    def _judge_edits(self, first: _Edit, second: _Edit, live: bool) -> None:
-        task, other = self.engine.tasks.named(first.task), self.engine.tasks.named(second.task)
-        if task is None or other is None:
-            return
-        parent = self.engine.spans.get(first.parent) if first.parent else None
-        until = self._busy_until(task, first.parent if parent and parent.kind == "turn" else "")
-        handed_over = self._is_above(task, other) and first.at <= (other.first_at or 0)
-        if second.at < until and not handed_over:
-            evidence = [(edit.task, Evidence(edit.at, f"edited {edit.path}", edit.span)) for edit in (first, second)]
-            self._raise(evidence, second.at, EDITS, f"both edit {first.path}", live)
-
-    def _raise(self, sides: list[tuple[str, Evidence]], at: float, severity: float, what: str, live: bool) -> None:
-        """One alert for each pair of tasks. It counts the paths on which they clash."""
-        first, second = sorted(task for task, _ in sides)
-        alert = self.book.begin("conflict", second, first, at)
-        named = (Evidence(item.at, f"{self.label(task)} {item.text}", item.span) for task, item in sides)
-        fresh = [item for item in named if item not in alert.evidence]
-        if not fresh:
-            return
-        for item in fresh:
-            alert.add(item)
-        alert.count += self._database.execute("INSERT OR IGNORE INTO clashes VALUES (?, ?)", [alert.key, what]).rowcount
-        if severity > alert.severity:
-            alert.severity, alert.message = severity, f"{self.label(sides[0][0])} and {self.label(sides[1][0])} {what}"
-        self.book.publish(alert, live, lingers=True)

@@ -5,11 +5,11 @@ from collections import deque
 
 from msgspec import Struct
 
-from agenteye.engine.alerts.alert import AlertBook, Evidence
+from agenteye.engine.alerts.alert import Evidence
+from agenteye.engine.alerts.book import AlertBook
 from agenteye.engine.alerts.causes import cause_of
-from agenteye.engine.alerts.rule import MAX_TRACKED, Rule
-from agenteye.engine.bounded import Recent
-from agenteye.engine.changes import ChangeSet
+from agenteye.engine.alerts.rule import Rule
+from agenteye.engine.history.task import Task
 from agenteye.engine.model import Span
 from agenteye.engine.pipeline import Engine
 
@@ -32,63 +32,55 @@ class _Call(Struct, gc=False):
     error: str | None
 
 
-class _Streaks:
-    __slots__ = ("alert", "calls", "matches", "turn")
-
-    def __init__(self, longest_cycle: int, repeats: int) -> None:
-        self.calls: deque[_Call] = deque(maxlen=longest_cycle * repeats)
-        # For each cycle length: how many calls in a row have repeated the one a cycle before.
-        self.matches = [0] * longest_cycle
-        self.alert: int | None = None
-        self.turn: str | None = None
-
-
 class LoopRule(Rule):
-    def __init__(self, engine: Engine, book: AlertBook) -> None:
-        super().__init__(engine, book)
-        self._tasks: Recent[str, _Streaks] = Recent(MAX_TRACKED // 2)
+    def __init__(self, engine: Engine, book: AlertBook, task: Task) -> None:
+        super().__init__(engine, book, task)
+        self._calls: deque[_Call] = deque(maxlen=self.settings.loop_cycle * self.settings.loop_repeats)
+        # For each cycle length: how many calls in a row have repeated the one a cycle before.
+        self._matches = [0] * self.settings.loop_cycle
+        self._alert: int | None = None
+        self._turn: str | None = None
 
-    def review(self, news: ChangeSet, finished: list[Span]) -> None:
-        for span in finished:
-            if span.kind == "tool":
-                self._follow(span, news.origin.live)
-
-    def _follow(self, span: Span, live: bool) -> None:
-        streaks = self._tasks.get(span.task)
-        if streaks is None or (streaks.turn != span.parent and span.same_outcome and self._is_new_prompt(span)):
-            self.book.resolve(streaks.alert if streaks else None)
-            streaks = _Streaks(self.settings.loop_cycle, self.settings.loop_repeats)
-        self._tasks.put(span.task, streaks).turn = span.parent
-        calls, end = streaks.calls, span.end or 0
+    def on_call(self, span: Span) -> None:
+        if span.kind != "tool":
+            return
+        if self._turn != span.parent and span.same_outcome and self._is_new_prompt(span):
+            self.book.resolve(self._alert)
+            self._calls.clear()
+            self._matches, self._alert = [0] * len(self._matches), None
+        self._turn = span.parent
+        calls, end = self._calls, span.end or 0
         if span.same_outcome:
-            for index, matched in enumerate(streaks.matches):
+            for index, matched in enumerate(self._matches):
                 again = index < len(calls) and calls[-1 - index].key == span.call_key
-                streaks.matches[index] = matched + 1 if again else 0
-        elif any(streaks.matches):
-            streaks.matches = [0] * len(streaks.matches)
+                self._matches[index] = matched + 1 if again else 0
+        elif any(self._matches):
+            self._matches = [0] * len(self._matches)
         error = (span.result or "failed") if span.failed else None
         calls.append(_Call(span.call_key, span.id, span.start or end, end, span.name or "", span.summary or "", error))
-        for length, matched in enumerate(streaks.matches if span.same_outcome else (), 1):
+        for length, matched in enumerate(self._matches if span.same_outcome else (), 1):
             if matched // length + 1 >= self.settings.loop_repeats:
-                self._raise(span.task, streaks, length, matched // length + 1, live)
+                self._raise(length, matched // length + 1)
                 return
-        if streaks.alert:
-            self.book.resolve(streaks.alert)
-            streaks.alert = None
+        if self._alert:
+            self.book.resolve(self._alert)
+            self._alert = None
 
     def _is_new_prompt(self, span: Span) -> bool:
         """A user who asks for the same thing again is no loop."""
         parent = self.engine.spans.get(span.parent) if span.parent else None
         return parent is not None and parent.kind == "turn"
 
-    def _raise(self, task: str, streaks: _Streaks, length: int, repeats: int, live: bool) -> None:
-        calls = list(streaks.calls)
+    def _raise(self, length: int, repeats: int) -> None:
+        calls = list(self._calls)
         cycle, fresh = calls[-length:], calls[-1:]
-        alert = self.book.get(streaks.alert)
+        alert = self.book.get(self._alert)
         if alert is None:
             fresh = calls[-length * repeats :]
-            alert = self.book.begin("loop", task, sorted(call.key or 0 for call in cycle), fresh[0].start, fresh[0].id)
-            streaks.alert = alert.key
+            alert = self.book.begin(
+                "loop", self.task.id, sorted(call.key or 0 for call in cycle), fresh[0].start, fresh[0].id
+            )
+            self._alert = alert.key
         for call in fresh:
             alert.add(Evidence(call.end, f"{call.name} {call.summary}: {call.error or 'ok'}", call.id))
         error = next((call.error for call in cycle if call.error), None)
@@ -101,4 +93,4 @@ class LoopRule(Rule):
             alert.severity = POLLING
         else:
             alert.severity = (FAILING if error else SUCCEEDING) + min(repeats - self.settings.loop_repeats, 8) * 0.02
-        self.book.publish(alert, live, lingers=True)
+        self.publish(alert)

@@ -1,45 +1,111 @@
 """Runs every rule on an engine."""
 
-from agenteye.engine.alerts.alert import AlertBook
+from collections.abc import Iterable, Iterator
+
 from agenteye.engine.alerts.anomaly import AnomalyRule
+from agenteye.engine.alerts.book import AlertBook
 from agenteye.engine.alerts.budget import BudgetRule
-from agenteye.engine.alerts.conflict import ConflictRule
+from agenteye.engine.alerts.conflict import Conflicts
 from agenteye.engine.alerts.context import ContextRule
 from agenteye.engine.alerts.errors import ErrorsRule
 from agenteye.engine.alerts.loop import LoopRule
+from agenteye.engine.alerts.past_stall import PastStallRule
 from agenteye.engine.alerts.stall import StallRule
+from agenteye.engine.bounded import Recent
 from agenteye.engine.changes import ChangeSet, Listener
-from agenteye.engine.live.status import Status
+from agenteye.engine.derivation import Record, moment
+from agenteye.engine.history.task import Task
+from agenteye.engine.model import Note, Span, key_of
 from agenteye.engine.pipeline import Engine
-from agenteye.engine.state.tasks import Task
 
-RULES = (LoopRule, ErrorsRule, AnomalyRule, StallRule, ContextRule, BudgetRule, ConflictRule)
+RULES = (LoopRule, ErrorsRule, AnomalyRule, PastStallRule, ContextRule)
+# The tasks whose rules are kept going. One that falls out is reviewed from its start when it next has news.
+MAX_TRACKED = 1000
+_MAX_FAILED_CALLS = 200
+
+
+class _Judge:
+    """One task's rules."""
+
+    def __init__(self, engine: Engine, book: AlertBook, task: Task) -> None:
+        self._rules = [rule(engine, book, task) for rule in RULES]
+        self._failed: Recent[str, Span] = Recent(_MAX_FAILED_CALLS)
+        self._ended_at: float | None = None
+
+    def see(self, task: Task, records: Iterable[Record], live: bool) -> None:
+        rules = self._rules
+        for rule in rules:
+            rule.task, rule.live = task, live
+        ending = task.state_at or task.last_at or 0 if task.state == "failed" and not task.passive else None
+        ending, self._ended_at = None if ending == self._ended_at else ending, ending
+        for record in records:
+            if ending is not None and (record.at or 0) > ending:
+                self._give_up(ending, task.detail)
+                ending = None
+            if isinstance(record, Note):
+                call = self._failed.pop(record.span, None) if record.span and record.is_failure_of_span else None
+                for rule in rules:
+                    rule.on_line(record, call)
+            elif record.end is not None and record.kind in ("tool", "model"):
+                if record.kind == "tool" and record.failed:
+                    self._failed.put(record.id, record)
+                for rule in rules:
+                    rule.on_call(record)
+            elif record.kind == "turn" and record.status == "error" and record.end:
+                self._give_up(record.end, record.result)
+        if ending is not None:
+            self._give_up(ending, task.detail)
+        for rule in rules:
+            rule.on_pause()
+
+    def _give_up(self, at: float, reason: str | None) -> None:
+        for rule in self._rules:
+            rule.on_failure(at, reason)
 
 
 class Watchdog(Listener):
     def __init__(self, engine: Engine) -> None:
-        self.book = AlertBook(engine)
-        self._rules = [rule(engine, self.book) for rule in RULES]
-        engine.listeners.append(self)
+        self._engine, self.book = engine, AlertBook(engine)
+        self._judges: Recent[int, _Judge] = Recent(MAX_TRACKED)
+        self._conflicts = Conflicts(engine, self.book)
+        engine.derivation.rules = self
+        engine.listeners += [self, StallRule(engine, self.book), BudgetRule(engine, self.book)]
 
-    def on_changes(self, news: ChangeSet) -> None:
-        if news.withdrawn:
-            self.book.retract(news.withdrawn)
-        finished = [
-            span
-            for old, span in news.spans
-            if span.end is not None and span.kind in ("tool", "model") and not (old and old.end and old.kind)
-        ]
-        finished.sort(key=lambda span: span.end or 0)
-        for rule in self._rules:
-            rule.review(news, finished)
-        self.book.shelf.trim()
+    def review(self, key: int, task: Task, records: Iterator[Record], watched: bool) -> None:
+        judge = _Judge(self._engine, self.book, task)
+        with self.book.replacing(key, watched):
+            judge.see(task, self._conflicts.noting_anew(key, task, records), live=False)
+        self._conflicts.review(key, task, watched)
+        if watched:
+            self._judges.put(key, judge)
+        else:
+            self.forget(key)
 
-    def on_status(self, task: Task, status: Status, live: bool) -> None:
-        for rule in self._rules:
-            rule.on_status(task, status, live)
+    def forget(self, task: int) -> None:
+        self._judges.pop(task, None)
+
+    def knows(self, task: int) -> bool:
+        return task in self._judges
+
+    def on_changes(self, changes: ChangeSet) -> None:
+        records: dict[str, list[Record]] = {task.id: [] for task in changes.tasks}
+        for old, span in changes.spans:
+            ended = span.end is not None and not (old and old.end and old.kind)
+            if (
+                ended
+                or (span.failed and span.kind == "turn" and not (old and old.failed))
+                or (span.paths and not span.end)
+            ):
+                records.setdefault(span.task, []).append(span)
+        for note in changes.notes:
+            records.setdefault(note.task or "", []).append(note)
+        for identity, its in records.items():
+            key = key_of(identity)
+            task = self._engine.tasks.get(key) or Task(identity)
+            judge = self._judges.put(key, self._judges.get(key) or _Judge(self._engine, self.book, task))
+            judge.see(
+                task, self._conflicts.noting(task, sorted(its, key=moment), changes.origin.live), changes.origin.live
+            )
 
     def on_tick(self, now: float) -> None:
-        for rule in self._rules:
-            rule.on_tick(now)
-        self.book.shelf.trim()
+        self._conflicts.judge_news()

@@ -6,12 +6,12 @@ from functools import cached_property
 from agenteye.engine.diagnosis.claims import Claim, Purse, Tariffs
 from agenteye.engine.diagnosis.finding import Saving
 from agenteye.engine.diagnosis.fixes import client_behind, terms_of
+from agenteye.engine.history.task import prompt_size
 from agenteye.engine.ingest.payloads import Payload, Payloads
 from agenteye.engine.ledger.prices import Prices
 from agenteye.engine.profile.tree import Node, Run, Width
 from agenteye.engine.profile.widths import amount, is_timed, usable_width
 from agenteye.engine.readers import client_of
-from agenteye.engine.state.tasks import prompt_size
 
 # Spans that overlap by less than this are in sequence: clocks are read a moment apart.
 SLACK_SECONDS = 0.002

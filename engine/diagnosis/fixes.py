@@ -5,9 +5,9 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from agenteye.engine import readers
+from agenteye.engine.history.task import Task
 from agenteye.engine.parsing.client import Client
 from agenteye.engine.parsing.terms import Terms
-from agenteye.engine.state.tasks import Task
 
 
 def client_behind(task: Task) -> Client:

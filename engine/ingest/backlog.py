@@ -1,101 +1,112 @@
-"""Reads the logs that are already there: from the cache, through worker processes, or by itself."""
+"""Reads what the history lacks of the logs that are already there: through worker processes, or by itself."""
 
 import contextlib
-import os
-import time
-from collections.abc import Callable, Generator, Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Generator, Iterator
+from typing import TYPE_CHECKING
 
-from agenteye.engine.ingest.cache import BatchCache
-from agenteye.engine.ingest.log import Log, LogFile, Reading
-from agenteye.engine.model import Batch
-from agenteye.engine.sources.source import Source
+from agenteye.engine.ingest.bookmark import Bookmark
+from agenteye.engine.ingest.delivery import Delivery
+from agenteye.engine.ingest.keeper import Keeper
+from agenteye.engine.ingest.log import Log
+
+if TYPE_CHECKING:
+    from agenteye.engine.ingest.follower import Step
 
 # Below this, starting workers takes longer than it saves. Under a screen they also keep the keys quick.
 _WORKERS_FROM_BYTES = {False: 60 << 20, True: 8 << 20}
 # At depth "spans" the engine has as much to do as all the workers, so it must not wait for a core behind them.
 _NICENESS, _LIVE_NICENESS = {"ledger": 0, "spans": 3}, 10
-# A file this fresh could change again within one tick of the file system's clock.
-SETTLED_SECONDS = 2
 
 
-class CacheLimits(NamedTuple):
-    folder: str
-    max_bytes: float
+class Backlog:
+    def __init__(self, keeper: Keeper) -> None:
+        self._keeper = keeper
+        # Each log as it was listed when its bookmark was made, in the order of reading.
+        self._pending: dict[Log, tuple[Log, Bookmark]] = {}
+        # Those that have only their counts so far, and those that were renamed or replaced under the reader.
+        self._undetailed: dict[Log, None] = {}
+        self.disturbed: list[Log] = []
+        self._bytes = self._done_bytes = 0
 
+    def __bool__(self) -> bool:
+        return bool(self._pending or self._undetailed)
 
-def read_backlog(
-    logs: list[Log],
-    source: Source,
-    reading: Reading,
-    limits: CacheLimits | None,
-    wanted: Callable[[Log], bool],
-    live: bool,
-) -> Generator[tuple[Log, Batch | None] | None, None, None]:
-    """Yields each log's batches and then (log, None) if it was read to its end as listed.
+    @property
+    def progress(self) -> float:
+        return self._done_bytes / (self._bytes or 1)
 
-    When `live`, it yields None rather than wait for a worker. A log that is no longer `wanted` is passed over.
-    """
-    usable = reading.depth != "text" and not source.transient
-    cache = BatchCache(limits.folder, source.host, reading) if limits and usable else None
-    missing = [log for log in logs if not (cache and cache.has(log))]
-    settled = time.time() + source.clock_skew - SETTLED_SECONDS
-    with contextlib.ExitStack() as stack:
-        if cache and limits and missing:
-            stack.callback(cache.entries.trim, limits.max_bytes)
-        shared = [log for log in missing if log.modified < settled] if source.on_disk and usable else []
-        workers, handover = None, cache
-        if sum(log.size for log in shared) > _WORKERS_FROM_BYTES[live]:
-            from agenteye.engine.ingest.workers import Workers, worker_count
+    def add(self, logs: Collection[Log], live: bool) -> list[Bookmark]:
+        planned = self._keeper.plan([log for log in logs if log.size], counts_first=live)
+        for log, bookmark in planned.items():
+            if bookmark.depth == "ledger" != self._keeper.reading.depth:
+                self._undetailed[log] = None
+                self._bytes += log.size
+            self._bytes += 0 if bookmark.current else log.size
+        self._enqueue(planned)
+        return list(planned.values())
 
-            with contextlib.suppress(OSError):
-                if worker_count():
-                    handover = cache if cache and _writable(cache) else _scratch_cache(stack, reading)
-                    niceness = _LIVE_NICENESS if live else _NICENESS[reading.depth]
-                    workers = Workers(shared, handover.entries.folder, reading, niceness)
-                    stack.callback(workers.close)
-        source.read_ahead([file.info for log in missing for file in log.files])
-        del missing, shared
-        for log in logs:
-            while workers and not workers.finished(log, 0.02 if live else None):
-                yield None
-            if not wanted(log):
-                continue
-            stored = (handover and handover.load(log)) or (cache and cache.load(log))
-            if handover and handover is not cache:
-                handover.discard(log)
-            if stored:
-                yield from ((log, batch) for batch in stored)
-                yield log, None
+    def discard(self, log: Log) -> None:
+        self._pending.pop(log, None)
+        self._undetailed.pop(log, None)
+
+    def read(self, live: bool) -> Generator[Delivery | None, None, None]:
+        """When `live`, it yields None rather than wait for a worker. After a failure, call it again to go on."""
+        while self:
+            if not self._pending:
+                planned = self._keeper.plan(self._undetailed)
+                self._undetailed = {}
+                yield from (self._keeper.finish(log, its, live=False) for log, its in planned.items() if its.current)
+                self._enqueue(planned)
+            yield from self._through_workers(live)
+            for log in list(self._pending):
+                while log in self._pending:
+                    yield from self._by_itself(log, live)
+
+    def _enqueue(self, planned: dict[Log, Bookmark]) -> None:
+        for log, bookmark in planned.items():
+            if bookmark.current:
+                log.mark_read()
             else:
-                yield from _parse(log, source, reading, cache if log.modified < settled else None, live)
+                self._pending[log] = log.as_listed(), bookmark
 
+    def _through_workers(self, live: bool) -> Iterator[Delivery | None]:
+        source, reading = self._keeper.source, self._keeper.reading
+        jobs = list(self._pending.items())
+        unread = sum(listed.size - sum(mark.offset for mark in its.cursor.files) for _, (listed, its) in jobs)
+        if source.on_disk and reading.depth != "text" and unread > _WORKERS_FROM_BYTES[live]:
+            from agenteye.engine.ingest.workers import Workers
 
-def _parse(
-    log: Log, source: Source, reading: Reading, cache: BatchCache | None, live: bool
-) -> Iterator[tuple[Log, Batch | None]]:
-    from agenteye.engine.ingest.follower import BULK_CHUNK_BYTES, LIVE_CHUNK_BYTES, Follower
+            niceness = _LIVE_NICENESS if live else _NICENESS[reading.depth]
+            with contextlib.closing(Workers([job for _, job in jobs], reading.redact, niceness)) as workers:
+                for answer in workers.answers(0.02 if live else None):
+                    yield answer and self._take(jobs[answer[0]][0], *jobs[answer[0]][1], answer[1])
+        source.read_ahead(
+            [file.info for listed, its in self._pending.values() for file in listed.files if not its.cursor.state]
+        )
 
-    # A copy, since the tailer may meanwhile learn that the files have grown and follow them itself.
-    as_listed = Log(log.path, log.trust, [LogFile(file.info, file.key) for file in log.files])
-    chunk_bytes = LIVE_CHUNK_BYTES if live and source.on_disk else BULK_CHUNK_BYTES
-    follower = Follower(as_listed, source, reading, chunk_bytes)
-    batches = follower.read_whole()
-    yield from ((log, batch) for batch in (cache.store(as_listed, batches, follower.is_sound) if cache else batches))
-    if not follower.lost:
-        yield log, None
+    def _by_itself(self, log: Log, live: bool) -> Iterator[Delivery | None]:
+        from agenteye.engine.ingest.follower import BULK_CHUNK_BYTES, LIVE_CHUNK_BYTES, Follower
 
+        keeper, (listed, bookmark) = self._keeper, self._pending[log]
+        if bookmark.lost:
+            bookmark = keeper.plan([log], private=True)[log]
+            self._pending[log] = (listed := log.as_listed()), bookmark
+        chunk_bytes = LIVE_CHUNK_BYTES if live and keeper.source.on_disk else BULK_CHUNK_BYTES
+        for step in Follower(listed, keeper.source, bookmark, keeper.new_redactor(), chunk_bytes).read_whole():
+            yield self._take(log, listed, bookmark, step)
+            if bookmark.lost or log not in self._pending:
+                return
+        self.discard(log)
+        self.disturbed.append(log)
 
-def _writable(cache: BatchCache) -> bool:
-    with cache.entries.storing("probe", None, lambda: True):
-        pass
-    writable = cache.entries.has("probe", None) and os.access(cache.entries.folder, os.W_OK)
-    cache.entries.discard("probe")
-    return writable
-
-
-def _scratch_cache(stack: contextlib.ExitStack, reading: Reading) -> BatchCache:
-    import tempfile
-
-    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="agenteye-", ignore_cleanup_errors=True))
-    return BatchCache(folder, "", reading)
+    def _take(self, log: Log, listed: Log, bookmark: Bookmark, step: "Step") -> Delivery | None:
+        if log not in self._pending or bookmark.lost:
+            return None
+        batch, cursor = step
+        delivery = self._keeper.store(log, bookmark, batch, cursor, live=False)
+        if delivery and batch is None:
+            del self._pending[log]
+            self._done_bytes += listed.size
+            for file, mark in zip(log.files, cursor.files, strict=False):
+                file.offset, file.first = file.info.size, mark.first
+        return delivery

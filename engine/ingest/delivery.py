@@ -19,9 +19,30 @@ class Origin(Struct, frozen=True, gc=False):
     live: bool = False
 
 
+class Stored(Struct, frozen=True, gc=False):
+    """Where a batch is in the history: the rows of a log above one mark, up to another."""
+
+    log: int
+    # -1 if the rows are not just the batch's: another process stored them first.
+    after: int
+    mark: int
+    # The log has been read to its end, and may have made an earlier reading needless.
+    finished: bool = False
+    replaces: bool = False
+
+
 class Delivery(Struct, frozen=True):
-    batch: Batch
+    batch: Batch | None
     origin: Origin
+    stored: Stored | None = None
+
+
+class Roster(Struct, frozen=True):
+    """All the logs that count on one host, with their marks. It comes before that host's first batch."""
+
+    host: str
+    marks: dict[int, int]
+    clock_skew: float = 0.0
 
 
 class Health(Struct, frozen=True):

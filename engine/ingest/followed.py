@@ -6,14 +6,15 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from agenteye.engine.bounded import Recent
-from agenteye.engine.ingest.log import Log, LogFile, Reading
+from agenteye.engine.ingest.keeper import Keeper
+from agenteye.engine.ingest.log import Log, LogFile
 from agenteye.engine.ingest.survey import Survey
-from agenteye.engine.sources.source import FileInfo, Source
+from agenteye.engine.sources.source import FileInfo
 
 if TYPE_CHECKING:
     from agenteye.engine.ingest.follower import Follower
 
-# A log written to this recently is polled and keeps its reader. Any other is read from its start if it grows.
+# A log written to this recently is polled and keeps its reader. Any other goes on from a checkpoint if it grows.
 HOT_SECONDS = 900
 MAX_FOLLOWED = 2000
 MAX_POLLED = 100
@@ -22,8 +23,8 @@ _COPY_SECONDS = 1.0
 
 
 class Followed:
-    def __init__(self, source: Source, reading: Reading, survey: Survey) -> None:
-        self._source, self._reading, self._survey = source, reading, survey
+    def __init__(self, keeper: Keeper, survey: Survey) -> None:
+        self._keeper, self._survey = keeper, survey
         self._followers: Recent[Log, tuple[Follower, float]] = Recent(MAX_FOLLOWED)  # with when last fed
         # Logs whose files are in flux, and so are not read: until the next scan, and until a time.
         self._unsure: set[Log] = set()
@@ -65,13 +66,16 @@ class Followed:
         """None if there is no room for another until one of the logs that are `behind` has caught up."""
         from agenteye.engine.ingest.follower import LIVE_CHUNK_BYTES, Follower
 
-        if followed := self._followers.get(log):
-            return self._followers.put(log, (followed[0], time.monotonic()))[0]
-        if len(self._followers) == MAX_FOLLOWED and next(iter(self._followers)) in behind:
+        former, _ = self.last_fed(log)
+        if former and not (former.spent or former.bookmark.lost):
+            return self._followers.put(log, (former, time.monotonic()))[0]
+        if not former and len(self._followers) == MAX_FOLLOWED and next(iter(self._followers)) in behind:
             return None
-        for file in log.files:  # it begins at the start, and what it reads a second time is not news
-            file.backlog, file.begun = max(file.backlog, file.offset), False
-        follower = Follower(log, self._source, self._reading, LIVE_CHUNK_BYTES)
+        keeper, lost = self._keeper, bool(former and former.bookmark.lost)
+        bookmark = keeper.plan([log], following=True, private=lost)[log]
+        for file in log.files:  # what it reads a second time is not news, unless it was never delivered
+            file.backlog, file.begun = file.backlog if lost else max(file.backlog, file.offset), False
+        follower = Follower(log, keeper.source, bookmark, keeper.new_redactor(), LIVE_CHUNK_BYTES)
         return self._followers.put(log, (follower, time.monotonic()))[0]
 
     def take_change(self, log: Log, file: LogFile, before: FileInfo) -> None:

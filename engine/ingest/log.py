@@ -1,6 +1,7 @@
 """A log and its files, as the tailer keeps track of them."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agenteye.engine.model import Batch, Depth, key_of
 from agenteye.engine.sources.names import Trust, rotation_of
@@ -32,6 +33,13 @@ class LogFile(Struct, array_like=True, gc=False, eq=False):
     former: tuple[int, int] | None = None
     # The first record has been read, which may be the end of one that rotation cut in two.
     begun: bool = False
+    # A hash of that record, by which the content is known under another name.
+    first: int = 0
+
+    @property
+    def inode(self) -> str:
+        """Without the device, whose number can change when the machine restarts."""
+        return self.info.identity.rpartition(":")[2]
 
     @property
     def failed(self) -> bool:
@@ -62,6 +70,13 @@ class Log(Struct, array_like=True, gc=False, eq=False):
     path: str
     trust: Trust
     files: list[LogFile]
+    # The name under which its content was read before it was moved here.
+    moved_from: str = ""
+
+    @property
+    def name(self) -> str:
+        """What a plain log's task is called, whichever of its files is left."""
+        return self.moved_from or rotation_of(self.path)[0]
 
     @property
     def size(self) -> int:
@@ -79,6 +94,10 @@ class Log(Struct, array_like=True, gc=False, eq=False):
 
     def sort(self) -> None:
         self.files.sort(key=lambda part: (part.info.path == self.path, -rotation_of(part.info.path)[1]))
+
+    def as_listed(self) -> "Log":
+        """A copy for one reading, since the tailer may meanwhile learn that the files have grown."""
+        return Log(self.path, self.trust, [replace(file) for file in self.files], self.moved_from)
 
     def mark_read(self) -> None:
         for file in self.files:

@@ -43,6 +43,11 @@ class LogParser:
     def format(self) -> str | None:
         return self.reader.name if self.reader else "plain" if self._is_plain else None
 
+    @property
+    def undecided(self) -> bool:
+        """Whether it holds lines back that `decide` would have to make something of."""
+        return bool(self._preamble)
+
     def assume(self, reader: type[Reader] | None) -> None:
         """For records taken out of a log whose format is known."""
         if reader:

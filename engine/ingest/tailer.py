@@ -2,17 +2,22 @@
 
 import time
 from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING
 
-from agenteye.engine.ingest.backlog import SETTLED_SECONDS, CacheLimits, read_backlog
+from agenteye.engine.ingest.backlog import Backlog
+from agenteye.engine.ingest.bookmark import Bookmark
 from agenteye.engine.ingest.catalog import Catalog, Changes
-from agenteye.engine.ingest.delivery import Delivery, Origin
+from agenteye.engine.ingest.delivery import Delivery, Roster
 from agenteye.engine.ingest.followed import HOT_SECONDS, MAX_POLLED, Followed
-from agenteye.engine.ingest.log import Log, LogFile, Reading
+from agenteye.engine.ingest.keeper import Keeper
+from agenteye.engine.ingest.log import Log, LogFile
 from agenteye.engine.ingest.survey import Survey
 from agenteye.engine.model import Batch, Presence, TaskUpdate
-from agenteye.engine.redact import Redactor
 from agenteye.engine.sources.names import rotation_of
-from agenteye.engine.sources.source import Source, SourceDown
+from agenteye.engine.sources.source import SourceDown
+
+if TYPE_CHECKING:
+    from agenteye.engine.ingest.follower import Follower, Step
 
 # At the start, this much of the freshest logs is followed at once; the rest waits in the backlog.
 _HOT_START_BYTES = 32 << 20
@@ -24,35 +29,27 @@ _MAX_RECOVERY_SECONDS = 30
 
 
 class Tailer:
-    def __init__(
-        self,
-        source: Source,
-        reading: Reading,
-        cache: CacheLimits | None = None,
-        since: float | None = None,
-        ignored: frozenset[str] = frozenset(),
-    ) -> None:
+    def __init__(self, keeper: Keeper, since: float | None = None, ignored: frozenset[str] = frozenset()) -> None:
         """Remote files older than `since` are not fetched. `ignored` holds the identities of our own outputs."""
-        self.source = source
-        self.catalog = Catalog(source.host, ignored)
-        self._reading, self._cache, self._since = reading, cache, since
-        self._redactor = Redactor(reading.redact)
+        self.source = keeper.source
+        self.catalog = Catalog(self.source.host, ignored)
+        self._keeper, self._since = keeper, since
         self._behind: dict[Log, None] = {}
         self._unsettled: set[Log] = set()
-        self._backlog: dict[Log, None] = {}
-        self._history: Generator[tuple[Log, Batch | None] | None, None, None] | None = None
-        self._backlog_bytes = self._backlog_done = 0
+        self._backlog = Backlog(keeper)
+        self._history: Generator[Delivery | None, None, None] | None = None
         self._began_at: float | None = None
-        self._survey = Survey(source, self.catalog)
-        self._followed = Followed(source, reading, self._survey)
+        self._survey = Survey(self.source, self.catalog)
+        self._followed = Followed(keeper, self._survey)
         self._polled_at = 0.0
+        self._planned = self.source.transient
         self._interrupted, self._recover_by = False, 0.0
         self._reported: set[str] = set()
         self.loading = True
 
     @property
     def progress(self) -> float:
-        return min(self._backlog_done / (self._backlog_bytes or 1), 0.99) if self.loading else 1.0
+        return min(self._backlog.progress, 0.99) if self.loading else 1.0
 
     def list_files(self) -> None:
         """The first half of reading once."""
@@ -60,38 +57,31 @@ class Tailer:
             self._began_at = time.time()
             self.catalog.replace_all(self.source.scan())
 
-    def read_once(self) -> Iterator[Delivery]:
-        """Everything there is, oldest log first, so that an original comes before its copies."""
+    def read_once(self) -> Iterator[Delivery | Roster]:
+        """All that the history lacks."""
         self.list_files()
+        bookmarks = self._backlog.add(self._newest_first(), live=False)
+        if not self.source.transient:
+            yield self._keeper.roster(bookmarks)
         for file in self.catalog.by_path.values():
-            yield from self._marker(file)
-        logs = sorted(filter(self._in_range, self.catalog.logs.values()), key=lambda log: (log.modified, log.path))
-        for item in read_backlog(logs, self.source, self._reading, self._cache, lambda _: True, live=False):
-            if item and item[1]:
-                yield self._deliver(item[0], item[1], live=False)
-            elif item:
-                item[0].mark_read()
+            if file.skipped:
+                yield from self._marker(file)
+        self._history = self._backlog.read(live=False)
+        yield from filter(None, self._history)
         self.loading = False
-
-    @property
-    def repeatable(self) -> bool:
-        """Whether reading once was undisturbed, so that the same listing would give the same result."""
-        settled = (self._began_at or 0) - SETTLED_SECONDS
-        files = (file for log in self.catalog.logs.values() for file in log.files)
-        return all(file.offset == file.info.size and file.info.modified < settled and not file.failed for file in files)
 
     def wait(self) -> None:
         """Returns as soon as there may be something for `poll` to do."""
-        busy = self._backlog or any(map(self._followed.is_ready, self._behind))
+        busy = self._backlog or self._history or any(map(self._followed.is_ready, self._behind))
         timeout = min(self.source.poll_seconds, self._survey.seconds_to_scan())
         if self._unsettled or self._behind:
             timeout = min(timeout, _QUIET_SECONDS / 2)
         self._reported |= self.source.wait(0 if busy else timeout)
 
-    def poll(self, last: bool = False) -> Iterator[Delivery]:
+    def poll(self, last: bool = False) -> Iterator[Delivery | Roster]:
         """One round: look for changes, read a chunk of each log that is behind, then a little history.
 
-        A `last` round does not wait to see whether a last line goes on.
+        A `last` round does not wait for a log to go quiet.
         If the source raises `SourceDown`, nothing is lost: the next call carries on.
         """
         try:
@@ -108,7 +98,7 @@ class Tailer:
             raise
         if not self._behind:
             self._recover_by = 0.0
-        if self.loading and not self._backlog and self._began_at is not None:
+        if self.loading and not (self._backlog or self._history) and self._planned and self._began_at is not None:
             self.loading = any(file.offset < file.backlog for log in self._behind for file in log.files)
 
     @property
@@ -129,6 +119,9 @@ class Tailer:
         if self._history:
             self._history.close()
 
+    def _newest_first(self) -> list[Log]:
+        return sorted(filter(self._in_range, self.catalog.logs.values()), key=lambda log: -log.modified)
+
     def _in_range(self, log: Log) -> bool:
         # Records are dated by the remote clock, so a file is left out only if it is too old by both clocks.
         latest = log.modified - min(self.source.clock_skew, 0)
@@ -138,7 +131,7 @@ class Tailer:
             return False
         return True
 
-    def _look(self, last: bool) -> Iterator[Delivery]:
+    def _look(self, last: bool) -> Iterator[Delivery | Roster]:
         now = time.monotonic()
         paths, self._reported = self._reported, set()
         if not self._survey.seconds_to_scan() or (last and self._survey.scan_is_quick):
@@ -149,30 +142,33 @@ class Tailer:
                 paths |= self._followed.hot_paths(now, MAX_POLLED if last else _POLLED_EACH_ROUND)
             yield from self._take_in(self._survey.look_at(paths)) if paths else ()
 
-    def _scan(self) -> Iterator[Delivery]:
+    def _scan(self) -> Iterator[Delivery | Roster]:
         started = time.time()
         changes = self._survey.scan()
-        first, self._began_at = self._began_at is None, self._began_at or started
+        self._began_at = self._began_at or started
         self._followed.scanned()
-        if first and not self.source.transient:
-            self._plan_backlog()
-            for file, _ in changes.changed:
+        if not self._planned:
+            yield self._plan()
+            for file in self.catalog.by_path.values():
                 yield from self._marker(file)
         else:
             yield from self._take_in(changes)
         if self._interrupted:
             self._interrupted, self._recover_by = False, time.monotonic() + _MAX_RECOVERY_SECONDS
 
-    def _plan_backlog(self) -> None:
+    def _plan(self) -> Roster:
         fresh, budget = time.time() + self.source.clock_skew - HOT_SECONDS, _HOT_START_BYTES
-        for log in sorted(filter(self._in_range, self.catalog.logs.values()), key=lambda log: -log.modified):
+        hot: dict[Log, None] = {}
+        logs = self._newest_first()
+        for log in logs:
             for file in log.files:
                 file.backlog = file.info.size
-            if log.modified > fresh and log.size <= budget and len(self._behind) < MAX_POLLED:
-                self._behind[log], budget = None, budget - log.size
-            else:
-                self._backlog[log] = None
-                self._backlog_bytes += log.size
+            if log.modified > fresh and log.size <= budget and len(hot) < MAX_POLLED:
+                hot[log], budget = None, budget - log.size
+        bookmarks = list(self._keeper.plan(hot, following=True).values())
+        bookmarks += self._backlog.add([log for log in logs if log not in hot], live=True)
+        self._behind, self._planned = hot, True
+        return self._keeper.roster(bookmarks)
 
     def _take_in(self, changes: Changes) -> Iterator[Delivery]:
         new = {file for file, before in changes.changed if before is None}
@@ -185,7 +181,7 @@ class Tailer:
             elif file.vouches_for:
                 yield self._presence(file, Presence("gone", time.time() + self.source.clock_skew))
             if log and not log.files:
-                self._backlog.pop(log, None)
+                self._backlog.discard(log)
                 self._behind.pop(log, None)
                 self._followed.forget(log)
         rotated: dict[Log, None] = {}
@@ -202,7 +198,7 @@ class Tailer:
                 continue
             else:
                 self._followed.take_change(log, file, before)
-            self._backlog.pop(log, None)
+            self._backlog.discard(log)
             self._behind[log] = None
         for log in rotated:
             self._followed.take_parts(log, new)
@@ -233,8 +229,7 @@ class Tailer:
             file = follower.next_file()
         if file:
             key = file.key
-            for batch in follower.step():
-                yield self._deliver(log, batch, live=file.offset > file.backlog)
+            yield from self._store(log, follower.bookmark, follower.step(), file)
             file.rewritten = follower.rewritten
             self._unsettled.add(log)
             if file.key != key and not file.rewritten:
@@ -242,66 +237,63 @@ class Tailer:
         if follower.lost:
             follower.lost = False
             self._followed.doubt(log)
-        elif follower.next_file() is None:
+        elif follower.next_file() is None and not follower.bookmark.lost:
             self._behind.pop(log, None)
+            if not follower.bookmark.finished and log.files:
+                yield from self._finish(log, follower)
+
+    def _finish(self, log: Log, follower: "Follower") -> Iterator[Delivery]:
+        """An earlier reading may go only when this one holds nothing back."""
+        last = log.files[-1]
+        if follower.bookmark.follows and not log.may_be_torn:
+            yield from self._store(log, follower.bookmark, follower.settle(final=False), last)
+        if not follower.bookmark.lost:
+            yield self._keeper.finish(log, follower.bookmark, live=last.offset > last.backlog)
 
     def _settle(self, last: bool) -> Iterator[Delivery]:
         now = time.monotonic()
         for log in list(self._unsettled):
             follower, fed_at = self._followed.last_fed(log)
-            if log not in self._behind and (now - fed_at > _QUIET_SECONDS or last):
-                self._unsettled.discard(log)
-                for batch in follower.settle() if follower and log.files and not log.may_be_torn else ():
-                    yield self._deliver(log, batch, log.files[-1].backlog < log.files[-1].offset)
+            if log in self._behind or not (now - fed_at > _QUIET_SECONDS or last):
+                continue
+            self._unsettled.discard(log)
+            if follower and log.files and not log.may_be_torn:
+                # Half a line waits for its end as long as one can come.
+                yield from self._store(log, follower.bookmark, follower.settle(self.source.finished), log.files[-1])
+
+    def _store(self, log: Log, bookmark: Bookmark, steps: "Iterator[Step]", file: LogFile) -> Iterator[Delivery]:
+        for batch, cursor in steps:
+            delivery = self._keeper.store(log, bookmark, batch, cursor, live=file.offset > file.backlog)
+            if delivery is None:
+                self._behind[log] = None
+                return
+            yield delivery
 
     def _read_history(self) -> Iterator[Delivery]:
-        if not self._backlog:
-            self.close()
-            return
         history, self._history = self._history, None  # a generator that has raised is of no more use
-        history = history or read_backlog(
-            list(self._backlog),
-            self.source,
-            self._reading,
-            self._cache,
-            self._backlog.__contains__,
-            live=True,
-        )
+        if not (history or self._backlog):
+            return
+        history = history or self._backlog.read(live=True)
         deadline = time.monotonic() + _BACKLOG_SLICE_SECONDS
-        for item in history:
+        for delivery in history:
             self._history = history
-            if item is None:
-                return
-            log, batch = item
-            if batch and log.files:
-                yield self._deliver(log, batch, live=False)
-            elif self._backlog.pop(log, False) is None:
-                self._backlog_done += log.size
-                log.mark_read()
+            if delivery:
+                yield delivery
             if time.monotonic() > deadline:
                 return
             self._history = None
-        # Whatever is left was renamed or replaced under the reader.
-        self._behind.update(self._backlog)
-        self._backlog.clear()
-
-    def _deliver(self, log: Log, batch: Batch, live: bool) -> Delivery:
-        file = next((file for file in log.files if file.key == batch.file), log.files[-1])
-        file.note(batch)
-        return Delivery(batch, self._origin(file, live))
-
-    def _origin(self, file: LogFile, live: bool) -> Origin:
-        label, host = self._redactor.line(self.source.label(file.info.path), 1000), self.source.host
-        return Origin(label, host and self._redactor.line(host), file.info.modified, self.source.clock_skew, live)
+        while self._backlog.disturbed:
+            if (log := self._backlog.disturbed.pop()).files:
+                self._behind[log] = None
 
     def _marker(self, file: LogFile) -> Iterator[Delivery]:
-        if file.skipped and file.info.path.endswith(".lock") and self._reading.depth != "ledger":
+        if file.skipped and file.info.path.endswith(".lock") and self._keeper.reading.depth != "ledger":
             from agenteye.engine.readers import all_readers
 
             for task in filter(None, (reader.marker(file.info.path) for reader in all_readers())):
-                file.vouches_for = self._redactor.line(task)
+                file.vouches_for = self._keeper.redactor.line(task)
                 yield self._presence(file, Presence("open", file.info.modified))
 
     def _presence(self, file: LogFile, presence: Presence) -> Delivery:
         update = TaskUpdate(file.vouches_for or "", presence=presence)
-        return Delivery(Batch(file.key, tasks=[update]), self._origin(file, live=not self.loading))
+        return Delivery(Batch(file.key, tasks=[update]), self._keeper.origin(file, live=not self.loading))

@@ -1,4 +1,4 @@
-"""Processes that parse a large backlog side by side. They only fill a cache, so one that fails costs time alone."""
+"""Processes that parse a large backlog side by side. What one of them leaves undone costs time alone."""
 
 import contextlib
 import gc
@@ -7,18 +7,24 @@ import select
 import signal
 import sys
 import threading
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
 
-from agenteye.engine.ingest.cache import BatchCache
-from agenteye.engine.ingest.follower import BULK_CHUNK_BYTES, Follower
-from agenteye.engine.ingest.log import Log, Reading
+import msgspec
+
+from agenteye.engine.ingest.bookmark import Bookmark
+from agenteye.engine.ingest.follower import BULK_CHUNK_BYTES, Follower, Step
+from agenteye.engine.ingest.log import Log
 from agenteye.engine.readers import all_readers
+from agenteye.engine.redact import Redactor
 from agenteye.engine.sources.local import LocalSource
 
 MAX_WORKERS = 6
 # Waking the engine for each small log would have it and the worker take turns at a cold processor cache.
-_ANSWER_AFTER_BYTES = 12 << 20
+_ANSWER_BYTES = 256 << 10
+_PIPE_BYTES, _LENGTH_BYTES = 1 << 20, 4
+
+_Job = tuple[int, Log, Bookmark]
+_decode_answer = msgspec.msgpack.Decoder(tuple[int, Step]).decode
 
 
 def worker_count() -> int:
@@ -26,54 +32,59 @@ def worker_count() -> int:
     return min(cores, MAX_WORKERS) if os.name == "posix" and sys.executable else 0
 
 
-class _Worker(NamedTuple):
-    # The descriptor from which its answers are read.
-    answers: int
-    end: Callable[[], object]
-
-
 class Workers:
-    """Each worker gets its share at the start and answers with one byte for each log that it has done."""
+    """Each worker gets its share at the start, and sends the steps of its logs through a pipe."""
 
-    def __init__(self, logs: list[Log], folder: str, reading: Reading, niceness: int) -> None:
-        count = min(worker_count(), len(logs))
-        shares: list[list[Log]] = [[] for _ in range(count)]
-        loads = [0] * count
-        self._turns: dict[Log, tuple[int, int]] = {}
-        for log in logs:
+    def __init__(self, jobs: list[tuple[Log, Bookmark]], redact: dict[str, str], niceness: int) -> None:
+        shares: list[list[_Job]] = [[] for _ in range(min(worker_count(), len(jobs)))]
+        loads = [0] * len(shares)
+        for index, (log, bookmark) in enumerate(jobs if shares else ()):
             worker = loads.index(min(loads))
-            shares[worker].append(log)
-            loads[worker] += _weight(log)
-            self._turns[log] = (worker, len(shares[worker]))
-        self._done = [0] * count
-        self._workers: list[_Worker] = []
+            shares[worker].append((index, log, bookmark))
+            loads[worker] += log.size + 50_000  # opening a file costs about as much as reading this
+        # How to end each worker, by the descriptor of its pipe.
+        self._ends: dict[int, Callable[[], object]] = {}
         start = _fork if _can_fork() else _spawn
-        try:
+        with contextlib.suppress(OSError):
             for share in shares:
-                self._workers.append(start(share, folder, reading, niceness))
-        except BaseException:
-            self.close()
-            raise
+                pipe, self._ends[pipe] = start(share, redact, niceness)
+                _widen(pipe)
 
-    def finished(self, log: Log, timeout: float | None) -> bool:
-        """Whether no worker is, or will be, at work on the log."""
-        worker, turn = self._turns.get(log, (0, 0))
-        answers = self._workers[worker].answers
-        while self._done[worker] < turn:
-            poller = select.poll()
-            poller.register(answers, select.POLLIN)
-            if not poller.poll(None if timeout is None else timeout * 1000):
-                return False
-            self._done[worker] += len(os.read(answers, 4096)) or sys.maxsize
-        return True
+    def answers(self, timeout: float | None) -> Iterator[tuple[int, Step] | None]:
+        """Each step with the index of its job, and None whenever there was none in time."""
+        buffers = {pipe: bytearray() for pipe in self._ends}
+        poller = select.poll()
+        for pipe in buffers:
+            poller.register(pipe, select.POLLIN)
+        while buffers:
+            ready = poller.poll(None if timeout is None else timeout * 1000)
+            if not ready:
+                yield None
+            for pipe, _ in ready:
+                if data := os.read(pipe, _PIPE_BYTES):
+                    buffers[pipe] += data
+                    yield from _whole_answers(buffers[pipe])
+                else:
+                    poller.unregister(pipe)
+                    del buffers[pipe]
 
     def close(self) -> None:
-        while self._workers:
-            self._workers.pop().end()
+        while self._ends:
+            self._ends.popitem()[1]()
 
 
-def _weight(log: Log) -> int:
-    return log.size + 50_000  # opening a file costs about as much as reading this
+def _whole_answers(buffer: bytearray) -> Iterator[tuple[int, Step]]:
+    while len(buffer) >= (end := _LENGTH_BYTES + int.from_bytes(buffer[:_LENGTH_BYTES])):
+        answer = _decode_answer(buffer[_LENGTH_BYTES:end])
+        del buffer[:end]
+        yield answer
+
+
+def _widen(pipe: int) -> None:
+    import fcntl
+
+    with contextlib.suppress(OSError, AttributeError):  # only Linux can
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
 
 def _can_fork() -> bool:
@@ -81,7 +92,7 @@ def _can_fork() -> bool:
     return sys.platform == "linux" and threading.active_count() == 1
 
 
-def _fork(logs: list[Log], folder: str, reading: Reading, niceness: int) -> _Worker:
+def _fork(jobs: list[_Job], redact: dict[str, str], niceness: int) -> tuple[int, Callable[[], object]]:
     all_readers()  # imported once, for all workers
     answers, theirs = os.pipe()
     try:
@@ -95,8 +106,8 @@ def _fork(logs: list[Log], folder: str, reading: Reading, niceness: int) -> _Wor
             os.setpgid(0, 0)  # out of reach of Ctrl-C
             os.dup2(theirs, 1)
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-            os.close(answers)
-            _work(logs, folder, reading, niceness)
+            os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # so that each pipe breaks if the engine is killed
+            _work(jobs, redact, niceness)
         finally:
             os._exit(0)
     os.close(theirs)
@@ -107,19 +118,19 @@ def _fork(logs: list[Log], folder: str, reading: Reading, niceness: int) -> _Wor
             os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)
 
-    return _Worker(answers, end)
+    return answers, end
 
 
-def _spawn(logs: list[Log], folder: str, reading: Reading, niceness: int) -> _Worker:
+def _spawn(jobs: list[_Job], redact: dict[str, str], niceness: int) -> tuple[int, Callable[[], object]]:
     import pickle
     import subprocess
     import tempfile
 
     # Through a file, since writing to a pipe would wait for the worker to start.
     with tempfile.TemporaryFile() as orders:
-        pickle.dump((folder, reading, niceness, len(logs)), orders)
-        for start in range(0, len(logs), 200):
-            pickle.dump(logs[start : start + 200], orders)
+        pickle.dump((redact, niceness, len(jobs)), orders)
+        for start in range(0, len(jobs), 200):
+            pickle.dump(jobs[start : start + 200], orders)
         orders.seek(0)
         # -P: a file in the current folder, which may be a watched one, must not be importable.
         command = [sys.executable, "-P", "-m", __name__]
@@ -132,35 +143,30 @@ def _spawn(logs: list[Log], folder: str, reading: Reading, niceness: int) -> _Wo
         with process:
             process.kill()
 
-    return _Worker(process.stdout.fileno(), end)
+    return process.stdout.fileno(), end
 
 
-def _work(logs: list[Log], folder: str, reading: Reading, niceness: int) -> None:
+def _work(jobs: list[_Job], redact: dict[str, str], niceness: int) -> None:
     os.nice(niceness)
     bytes(8 << 20)  # once glibc has freed a block this large, it stops giving each chunk's memory back to the system
     gc.freeze()
     gc.set_threshold(50_000)
-    source, cache, parent = LocalSource([]), BatchCache(folder, "", reading), os.getppid()
-    done = done_bytes = 0
-    for log in logs:
-        follower = Follower(log, source, reading, BULK_CHUNK_BYTES)
-        for _ in cache.store(log, follower.read_whole(), follower.is_sound):
-            if os.getppid() != parent:
-                return
-        done, done_bytes = done + 1, done_bytes + _weight(log)
-        if done_bytes > _ANSWER_AFTER_BYTES or log is logs[-1]:
-            os.write(1, b"." * done)
-            done = done_bytes = 0
+    source, redactor, encode = LocalSource([]), Redactor(redact), msgspec.msgpack.Encoder().encode
+    with open(1, "wb", _ANSWER_BYTES) as pipe:
+        for index, log, bookmark in jobs:
+            for step in Follower(log, source, bookmark, redactor, BULK_CHUNK_BYTES).read_whole():
+                answer = encode((index, step))
+                pipe.write(len(answer).to_bytes(_LENGTH_BYTES) + answer)
 
 
 def _work_to_order() -> None:
     import pickle
 
-    folder, reading, niceness, count = pickle.load(sys.stdin.buffer)
-    logs: list[Log] = []
-    while len(logs) < count:
-        logs += pickle.load(sys.stdin.buffer)
-    _work(logs, folder, reading, niceness)
+    redact, niceness, count = pickle.load(sys.stdin.buffer)
+    jobs: list[_Job] = []
+    while len(jobs) < count:
+        jobs += pickle.load(sys.stdin.buffer)
+    _work(jobs, redact, niceness)
 
 
 if __name__ == "__main__":

@@ -1,168 +1,198 @@
-"""One entry for each call, however often and in whatever order it was seen, and running sums of the entries."""
+"""Sums of a scope's calls by task, quarter of an hour, model, tool and branch, from which any grouping follows."""
 
 import heapq
-import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from operator import attrgetter
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from math import inf
+from operator import attrgetter, sub
+from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import astuple
 
-from agenteye.engine.ledger.prices import Prices
+from agenteye.engine.history.database import IN_LIST, listed
+from agenteye.engine.history.scope import Scope
+from agenteye.engine.history.spans import EntryChange, Spans
+from agenteye.engine.history.tasks import Tasks
 from agenteye.engine.ledger.totals import Totals
-from agenteye.engine.model import PICO, Entry, key_of
-from agenteye.engine.state.bundles import Bundles
-from agenteye.engine.state.database import IN_LIST, insert_rows, listed
+from agenteye.engine.model import PICO, Entry
 
-# An entry before and after; None on the side where it does not count.
-Change = tuple[Entry | None, Entry | None]
+Column = Literal["task", "slot", "model", "tool", "branch"]
+Group = tuple[int, int, str, str, str]
+COLUMNS: tuple[Column, ...] = ("task", "slot", "model", "tool", "branch")
 # Every time zone's days begin on a quarter of an hour.
 SLOT_SECONDS = 900
-
-_COLUMNS = Entry.__struct_fields__
-_COUNTS = slice(_COLUMNS.index("tools"), _COLUMNS.index("cost"))
-_SUMS = ", ".join(f"sum({name})" for name in Totals.__struct_fields__)
-_time_of = attrgetter("at")
+# Under this task are the sums of all tasks, by slot and model alone: the usual report then reads few rows.
+_ALL = 0
+_MAX_UNSAVED = 5000
+_NOTHING = Totals()
+_FIELDS = Totals.__struct_fields__
+_SUMS = ", ".join(f"total({name})" if name == "picodollars" else f"sum({name})" for name in _FIELDS)
+_INSERT = f"INSERT INTO usage (scope, {', '.join(COLUMNS)}, latest, {', '.join(_FIELDS)})"
+_ADDING = "ON CONFLICT DO UPDATE SET latest = max(latest, excluded.latest), " + ", ".join(
+    f"{name} = {name} + excluded.{name}" for name in _FIELDS
+)
 
 
 class Window(NamedTuple):
     """--since and --until, both inclusive."""
 
     since: float = 0.0
-    until: float = float("inf")
+    until: float = inf
 
     def holds(self, at: float) -> bool:
         return self.since <= at <= self.until
+
+    @property
+    def slots(self) -> tuple[float, float]:
+        """The first and the last that lie wholly within it. A day's end is a microsecond before midnight."""
+        return -(-self.since // SLOT_SECONDS), inf if self.until == inf else (self.until + 1e-5) // SLOT_SECONDS - 1
+
+    @property
+    def edges(self) -> "list[Window]":
+        """What those leave of it."""
+        first, last = self.slots
+        if first > last:
+            return [self]
+        parts = (Window(self.since, first * SLOT_SECONDS - 1e-6), Window((last + 1) * SLOT_SECONDS, self.until))
+        return [part for part in parts if part.since <= part.until and part.since != inf]
 
 
 ALWAYS = Window()
 
 
+class Sums(defaultdict[Group, Totals]):
+    """With the time at which money was last spent in each group."""
+
+    def __init__(self) -> None:
+        super().__init__(Totals)
+        self.latest: dict[Group, float] = {}
+
+    def add(self, entry: Entry, sign: int = 1) -> None:
+        group = (entry.task, int(entry.at // SLOT_SECONDS), entry.model, entry.tool, entry.branch)
+        self[group].add(entry, sign)
+        if entry.cost >= 0 and entry.at > self.latest.get(group, 0):
+            self.latest[group] = entry.at
+
+
 class Ledger:
-    def __init__(
-        self,
-        database: sqlite3.Connection,
-        prices: Prices,
-        window: Window,
-        outranks: Callable[[int, int], bool],
-    ) -> None:
-        """`outranks` says whether the first of two tasks that both hold a call is its owner."""
-        self._database, self._prices, self.window, self._outranks = database, prices, window, outranks
-        self.repeats = 0
-        # Told of each change to a task's sums within the window.
-        self.on_difference: Callable[[int, Totals], None] | None = None
-        self._entries = Bundles(database, "ledger", Entry)
-        database.execute(f"CREATE TABLE differences (task, model, slot, {', '.join(Totals.__struct_fields__)})")
-        database.execute("CREATE TABLE superseded (key INTEGER PRIMARY KEY)")
+    def __init__(self, scope: Scope, tasks: Tasks, spans: Spans, window: Window) -> None:
+        self._scope, self._database, self._tasks, self._spans = scope, scope.database, tasks, spans
+        self.window = window
+        self._unsaved = Sums()
+        self._unsaved_of_all: defaultdict[tuple[int, str], Totals] = defaultdict(Totals)
+        # Of the calls within the window but in no whole slot of it.
+        self._edges: Sums | None = None
+        self._by_model: defaultdict[str, Totals] | None = None
+        self._database.before_commit.append(self._save)
+        if window != ALWAYS:
+            tasks.windowed = self._of_task
 
-    def favour_throughput(self) -> None:
-        self._entries.favour_throughput()
-
-    def record(self, entries: list[Entry]) -> list[Change]:
-        if groups := {entry.stand_in for entry in entries if entry.stand_in}:
-            dead = self.superseded(groups)
-            entries = [entry for entry in entries if entry.stand_in not in dead]
-        if not entries:
-            return []
-        stored = self._entries.find([entry.key for entry in entries])
-        changed: dict[int, Entry] = {}
-        changes: list[Change] = []
-        for entry in entries:
-            if entry.metered or entry.reported >= 0:
-                self._priced(entry)
-            old = changed.get(entry.key) or stored.get(entry.key)
-            if old is not None:
-                self.repeats += old.metered and entry.metered
-                entry = self._merged(old, entry)
-                if entry == old:
-                    continue
-            changes.append((old, entry))
-            changed[entry.key] = entry
-        self._entries.remove([key for key in stored if key in changed])
-        by_task: defaultdict[int, dict[int, Entry]] = defaultdict(dict)
-        for key, entry in changed.items():
-            by_task[entry.task][key] = entry
-        for task, its in by_task.items():
-            self._entries.add(task, its, _time_of)
-        if groups:
-            self._entries.enrol([(entry.stand_in, key) for key, entry in changed.items() if entry.stand_in])
-        self._sum_up(changes)
-        return changes
-
-    def _sum_up(self, changes: list[Change]) -> None:
-        since, until = self.window
-        sums: defaultdict[tuple[int, str, float], Totals] = defaultdict(Totals)
+    def record(self, changes: list[EntryChange]) -> None:
+        sums = Sums()
         for old, new in changes:
-            if old is not None and since <= old.at <= until:
-                sums[old.task, old.model, old.at // SLOT_SECONDS].add(old, -1)
-            if new is not None and since <= new.at <= until:
-                sums[new.task, new.model, new.at // SLOT_SECONDS].add(new)
-        rows = [group + astuple(totals) for group, totals in sums.items()]
-        insert_rows(self._database, "INSERT INTO differences", rows)
-        if self.on_difference:
-            for (task, _, _), totals in sums.items():
-                self.on_difference(task, totals)
+            if old:
+                sums.add(old, -1)
+            sums.add(new)
+        if self._edges is not None and (edges := self.window.edges):
+            for change in changes:
+                for entry, sign in zip(change, (-1, 1), strict=True):
+                    if entry and any(edge.holds(entry.at) for edge in edges):
+                        self._edges.add(entry, sign)
+                        self._by_model = None
+        for key, difference in self._add(sums).items():
+            if task := self._tasks.get(key):
+                task.all_totals += difference
+                task.totals = self._of_task(key) if self._tasks.windowed else task.all_totals
+                self._tasks.put(task)
 
-    def _priced(self, entry: Entry) -> Entry:
-        if entry.reported >= 0:
-            entry.cost = entry.reported
-        elif entry.metered:
-            cost = self._prices.cost(entry.model, entry.at, entry, bool(entry.summed))
-            entry.cost = -1.0 if cost is None else float(cost)
-        return entry
+    def replace(self, task: int, sums: Sums) -> Totals:
+        """Makes these a task's sums, whatever they were. Returns its totals."""
+        self._save()
+        query = f"SELECT {', '.join((*COLUMNS, *_FIELDS))} FROM usage WHERE scope = ? AND task = ?"
+        stored = {row[:5]: row[5:] for row in self._database.rows(query, self._scope.id, task)}
+        whole, differences = sum(sums.values(), Totals()), Sums()
+        for group in stored.keys() | sums.keys():
+            differences[group] = Totals(*map(sub, astuple(sums[group]), stored.get(group) or astuple(_NOTHING)))
+        differences.latest = sums.latest
+        if self._add(differences) and self.window.edges:
+            self._edges = self._by_model = None
+        if emptied := [group for group in stored if sums[group] == _NOTHING]:
+            self._save()
+            for group in emptied:
+                self._database.run(
+                    f"DELETE FROM usage WHERE (scope, {', '.join(COLUMNS)}) = (?, ?, ?, ?, ?, ?)",
+                    self._scope.id,
+                    *group,
+                )
+        return whole
 
-    def supersede(self, groups: list[str]) -> list[Change]:
-        """Withdraws what stands in as one of the groups, now and from now on."""
-        keys = [key_of(group) for group in groups]
-        self._database.execute("INSERT OR IGNORE INTO superseded SELECT value FROM json_each(?)", [listed(keys)])
-        changes: list[Change] = [(entry, None) for entry in self._entries.disband(keys, attrgetter("stand_in"))]
-        self._sum_up(changes)
-        return changes
+    def forget_held(self) -> None:
+        self._unsaved, self._edges, self._by_model = Sums(), None, None
+        self._unsaved_of_all.clear()
 
-    def superseded(self, groups: set[int]) -> set[int]:
-        rows = self._database.execute(f"SELECT key FROM superseded WHERE key {IN_LIST}", [listed(groups)])
-        return {key for (key,) in rows}
+    @property
+    def by_model(self) -> dict[str, Totals]:
+        if self._by_model is None:
+            self._by_model = defaultdict(Totals, {model: totals for (model,), totals in self.sums("model").items()})
+        return self._by_model
 
-    def entries(self, keys: list[int]) -> list[Entry]:
-        return list(self._entries.find(keys).values())
+    @property
+    def totals(self) -> Totals:
+        return sum(self.by_model.values(), Totals())
 
-    def _merged(self, old: Entry, new: Entry) -> Entry:
-        """The same whichever came first, unless `new` is a revision."""
-        if new.revised:
-            return new
-        if old.adrift != new.adrift:
-            owner = new if old.adrift else old
-        else:
-            owner = new if new.task != old.task and self._outranks(new.task, old.task) else old
-        # A copy in another task may carry the time of the copying.
-        at = max(old.at, new.at) if old.task == new.task or old.adrift or new.adrift else owner.at
-        mine, theirs = astuple(old)[_COUNTS], astuple(new)[_COUNTS]
-        counts = mine if mine == theirs else tuple(map(max, mine, theirs))
-        rest = (-1.0, old.model or new.model, old.stand_in or new.stand_in, owner.adrift, owner.revised)
-        more = (old.variant or new.variant, max(old.client_cost, new.client_cost), old.estimated or new.estimated)
-        names = (owner.branch or old.branch or new.branch, max(old.tool, new.tool, key=len))
-        return self._priced(Entry(old.key, owner.task, at, *counts + rest + more + names))
+    def sums(
+        self, *columns: Column, tasks: list[int] | None = None, during: Window = ALWAYS
+    ) -> dict[tuple[Any, ...], Totals]:
+        """Within the window, and the whole slots of `during`.
 
-    def by_model_and_slot(self) -> Iterator[tuple[str, float, Totals]]:
-        """Sums fine enough to give the totals by model and by day. The slot is given by its start."""
-        for model, slot, *sums in self._sums("model, slot"):
-            yield model, slot * SLOT_SECONDS, Totals(*sums)
+        A slot is given by its number, and the tools that a model call asked for as lines.
+        """
+        self._save()
+        whose = "task" if {"task", "tool", "branch"}.intersection(columns) else f"task = {_ALL}"
+        (first, last), (earliest, latest) = self.window.slots, during.slots
+        values: list[object] = [self._scope.id, max(first, earliest), min(last, latest)]
+        if tasks is not None:
+            whose, values = f"task {IN_LIST}", [*values, listed(tasks)]
+        names = ", ".join(columns)
+        query = (
+            f"SELECT {names}, {_SUMS} FROM usage WHERE scope = ? AND slot BETWEEN ? AND ? AND {whose} GROUP BY {names}"
+        )
+        sums = {row[: len(columns)]: Totals(*row[len(columns) :]) for row in self._database.rows(query, *values)}
+        for group, totals in self._at_the_edges().items():
+            if (tasks is None or group[0] in tasks) and earliest <= group[1] <= latest:
+                key = tuple(group[COLUMNS.index(column)] for column in columns)
+                sums[key] = sums.get(key, _NOTHING) + totals
+        return {key: totals for key, totals in sums.items() if totals != _NOTHING}
 
-    def by_task(self) -> Iterator[tuple[int, Totals]]:
-        return ((task, Totals(*sums)) for task, *sums in self._sums("task"))
+    def all_metered(self) -> int:
+        """How many calls report usage, whatever the window."""
+        self._save()
+        return int(
+            self._database.value("SELECT total(metered) FROM usage WHERE scope = ? AND task = ?", self._scope.id, _ALL)
+        )
 
-    def _sums(self, groups: str) -> Iterator[Any]:
-        return self._database.execute(f"SELECT {groups}, {_SUMS} FROM differences GROUP BY {groups}")
-
-    def _during(self, tasks: list[int] | None, during: Window) -> Iterator[Entry]:
-        since, until = during
-        return (entry for entry in self._entries.of_tasks(tasks, since, until) if since <= entry.at <= until)
+    def spending(self) -> Iterator[tuple[int, float]]:
+        """Each task with the last time in each slot of the window at which it spent money."""
+        self._save()
+        query = (
+            "SELECT task, max(latest) FROM usage WHERE scope = ? AND task AND slot BETWEEN ? AND ? AND priced"
+            " GROUP BY task, slot"
+        )
+        yield from self._database.rows(query, self._scope.id, *self.window.slots)
+        yield from ((group[0], at) for group, at in self._at_the_edges().latest.items())
 
     def totals_of(self, tasks: list[int], during: Window = ALWAYS, model: str | None = None) -> Totals:
-        """Of some tasks' real calls, whatever the ledger's own window."""
-        totals = Totals()
-        for entry in self._during(tasks, during):
+        """Of some tasks' calls, whatever the ledger's own window. With a `model`, only its real calls."""
+        if model is None and during.until - during.since > 4 * SLOT_SECONDS:
+            self._save()
+            query = (
+                f"SELECT {_SUMS} FROM usage WHERE scope = ? AND task {IN_LIST} AND slot BETWEEN ? AND ? GROUP BY scope"
+            )
+            whole = self._database.rows(query, self._scope.id, listed(tasks), *during.slots)
+            totals, rest = Totals(*whole[0]) if whole else Totals(), during.edges
+        else:
+            totals, rest = Totals(), [during]
+        for entry in (entry for part in rest for entry in self._during(tasks, part)):
             if model is None or (entry.model == model and not entry.revised):
                 totals.add(entry)
         return totals
@@ -171,15 +201,79 @@ class Ledger:
         return self.totals_of([task], during).cost_usd
 
     def first_call_at(self, task: int) -> float | None:
-        return min(map(_time_of, self._during([task], ALWAYS)), default=None)
+        self._save()
+        slot = self._database.value(
+            "SELECT min(slot) FROM usage WHERE scope = ? AND task = ? AND slot", self._scope.id, task
+        )
+        during = Window(1, ((slot or 0) + 1) * SLOT_SECONDS)
+        return min((entry.at for entry in self._during([task], during)), default=None)
 
     def dearest(self, limit: int, tasks: list[int] | None, during: Window, model: str | None) -> list[Entry]:
         """The calls behind a dollar figure, dearest first."""
-        entries = self._during(
-            tasks, Window(max(during.since, self.window.since), min(during.until, self.window.until))
-        )
+        during = Window(max(during.since, self.window.since), min(during.until, self.window.until))
+        entries = self._during(self._active(during, model) if tasks is None else tasks, during)
         calls = (entry for entry in entries if (entry.calls or entry.metered) and model in (None, entry.model))
         return heapq.nlargest(limit, calls, key=attrgetter("cost", "at"))
+
+    def _during(self, tasks: Iterable[int], during: Window) -> Iterator[Entry]:
+        for task in tasks:
+            yield from self._spans.entries_of(task, *during)
+            yield from (entry for entry in self._spans.rests_of(task) if during.holds(entry.at))
+
+    def _active(self, during: Window, model: str | None = None) -> list[int]:
+        self._save()
+        query = (
+            "SELECT DISTINCT task FROM usage WHERE scope = ? AND task AND slot BETWEEN ? AND ?"
+            " AND model = coalesce(?, model)"
+        )
+        slots = (during.since // SLOT_SECONDS, during.until / SLOT_SECONDS)
+        return self._database.column(query, self._scope.id, *slots, model)
+
+    def _at_the_edges(self) -> Sums:
+        if self._edges is None:
+            # Loading a task asks for its totals, and so for these: it gets them when it is next loaded.
+            edges = self._edges = Sums()
+            for edge in self.window.edges:
+                for entry in self._during(self._active(edge), edge):
+                    edges.add(entry)
+            for key in {group[0] for group in edges}:
+                if task := self._tasks.get(key):
+                    task.totals = self._of_task(key)
+        return self._edges
+
+    def _of_task(self, task: int) -> Totals:
+        return self.sums("task", tasks=[task]).get((task,)) or Totals()
+
+    def _add(self, sums: Sums) -> dict[int, Totals]:
+        """Returns the difference for each task."""
+        by_task: dict[int, Totals] = {}
+        unsaved, (first, last) = self._unsaved, self.window.slots
+        by_slot: dict[tuple[int, int, str], Totals] = {}
+        for group, difference in sums.items():
+            if difference != _NOTHING:
+                unsaved[group] = unsaved[group] + difference if group in unsaved else difference
+                by_slot[group[:3]] = by_slot[group[:3]] + difference if group[:3] in by_slot else difference
+        unsaved.latest.update(sums.latest)
+        for (task, slot, model), difference in by_slot.items():
+            by_task[task] = by_task[task] + difference if task in by_task else difference
+            self._unsaved_of_all[slot, model] += difference
+            if self._by_model is not None and first <= slot <= last:
+                self._by_model[model] += difference
+        if len(unsaved) > _MAX_UNSAVED:
+            self._save()
+        return by_task
+
+    def _save(self) -> None:
+        if self._unsaved:
+            with self._database.changing():
+                scope, sums, self._unsaved = self._scope.id, self._unsaved, Sums()
+                added = [(scope, *group, sums.latest.get(group, 0), *astuple(totals)) for group, totals in sums.items()]
+                added += [
+                    (scope, _ALL, slot, model, "", "", 0, *astuple(totals))
+                    for (slot, model), totals in self._unsaved_of_all.items()
+                ]
+                self._unsaved_of_all.clear()
+                self._database.insert(_INSERT, added, _ADDING)
 
 
 def usd_of(entry: Entry) -> float | None:

@@ -1,18 +1,22 @@
 """Holds the ledger against the totals that clients keep themselves."""
 
-import sqlite3
 from itertools import groupby
 from math import inf
 from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import astuple, replace
 
-from agenteye.engine.ledger.ledger import Ledger, Window
-from agenteye.engine.model import Bill, RunningTotal, Span, Usage, key_of, scoped
-from agenteye.engine.state.tasks import Tasks
+from agenteye.engine.history.database import IN_LIST, listed
+from agenteye.engine.history.scope import Scope
+from agenteye.engine.history.task import Task
+from agenteye.engine.history.tasks import Tasks
+from agenteye.engine.ledger.ledger import ALWAYS, Ledger, Window
+from agenteye.engine.model import Span, Usage, key_of, scoped
 
 # Float noise in a client's sum.
 _NOISE_USD = 1e-8
+_decode_usage = msgspec.json.Decoder(Usage).decode
 
 
 class Gap(NamedTuple):
@@ -22,66 +26,88 @@ class Gap(NamedTuple):
     excess_usd: float
 
 
+class _Bill(NamedTuple):
+    lineage: str
+    task: int
+    usd: float
+    at: float
+
+
 class Reconciler:
-    def __init__(self, database: sqlite3.Connection, ledger: Ledger, tasks: Tasks) -> None:
-        self._database, self._ledger, self._tasks = database, ledger, tasks
-        database.execute("CREATE TABLE bills (lineage, task, at, usd, PRIMARY KEY (lineage, task, usd))")
-        database.execute("CREATE TABLE running (task, model, at, PRIMARY KEY (task, model))")
+    def __init__(self, scope: Scope, ledger: Ledger, tasks: Tasks) -> None:
+        self._scope, self._database, self._ledger, self._tasks = scope, scope.database, ledger, tasks
 
-    def add_bills(self, bills: list[Bill]) -> None:
-        rows = [(bill.lineage, bill.task, bill.at, bill.cost_usd) for bill in bills]
-        self._database.executemany("INSERT OR IGNORE INTO bills VALUES (?, ?, ?, ?)", rows)
+    def rests(self, task: Task) -> list[Span] | None:
+        """A span for what each of its running totals holds beyond the single calls. None if it has no such total."""
+        query = "SELECT model, at, usage, stand_in FROM own_running_totals WHERE task = ? ORDER BY model, at"
+        totals = self._database.rows(query, task.key)
+        rests = []
+        for model, group in groupby(totals, key=lambda row: row[0]):
+            usage, at, stand_in = Usage(), None, ""
+            for _, at, used, stand_in in group:  # noqa: B007 (the last is the latest)
+                usage = usage.widest(self._database.decoded(_decode_usage, used))
+            if not self._database.value("SELECT 1 FROM own_supersedes WHERE name = ?", key_of(stand_in)):
+                rests.append(self._rest(task, model, at, usage, stand_in))
+        return rests if totals else None
 
-    def remainder(self, total: RunningTotal) -> Span:
-        """A span for what a running total holds beyond the single calls, replacing any earlier one."""
-        task = self._tasks.edit(total.task)
-        usage = task.running[total.model] = total.usage.widest(task.running.get(total.model))
-        at = self._latest(total)
+    def _rest(self, task: Task, model: str, at: float | None, usage: Usage, stand_in: str) -> Span:
         # Calls made after the latest total are not in it.
-        seen = self._ledger.totals_of(self._tasks.family(task.key), Window(until=at or inf), total.model)
+        seen = self._ledger.totals_of(self._tasks.family(task.key), Window(until=at or inf), model)
         rest = _less(usage, Usage(seen.input, seen.cache_read, seen.cache_write, seen.cache_write_1h, seen.output))
-        span = Span(scoped(total.task, f"rest of {total.model}"), total.task, "model", name="closing summary")
+        span = Span(scoped(task.id, f"rest of {model}"), task.id, "model", name="closing summary")
         span.start = span.end = at
-        span.status, span.model, span.usage, span.stand_in = "ok", total.model, rest, total.stand_in
+        span.status, span.model, span.usage, span.stand_in = "ok", model, rest, stand_in
         span.count, span.summed, span.revised = 0 if seen.model_calls else 1, True, True
         return span
 
-    def _latest(self, total: RunningTotal) -> float | None:
-        key = (total.task, total.model)
-        row = self._database.execute("SELECT at FROM running WHERE task = ? AND model = ?", key).fetchone()
-        at = max(total.at or 0.0, row[0] if row else 0.0)
-        self._database.execute("REPLACE INTO running VALUES (?, ?, ?)", (*key, at))
-        return at or None
-
     def gap(self) -> Gap | None:
         """None if no client wrote a total. A total is cumulative over resumes, and a fork inherits it."""
-        rows = self._database.execute("SELECT lineage, task, at, usd FROM bills ORDER BY lineage, usd").fetchall()
-        # A session's stream and its transcript may name its lineage differently.
-        best = {task: lineage for lineage, task, _, _ in sorted(rows, key=lambda row: (row[3], row[0] != row[1]))}
-        client = unlogged = excess = 0.0
-        found = False
-        for lineage, group in groupby(rows, key=lambda row: row[0]):
-            bills = [Bill(task, lineage, at, usd) for _, task, at, usd in group]
-            for last in {bill.task: bill for bill in bills}.values():
-                if best[last.task] == lineage and self._ledger.window.holds(last.at):
-                    billed, logged = self._compare(last, bills)
-                    found, client = True, client + billed
-                    if abs(billed - logged) > _NOISE_USD:
-                        unlogged, excess = (
-                            unlogged + max(billed - logged, 0),
-                            excess + max(logged - billed, 0),
-                        )
-        return Gap(round(client, 10), round(unlogged, 10), round(excess, 10)) if found else None
+        self._catch_up()
+        beyond = "total(CASE WHEN {0} - {1} > ?4 THEN {0} - {1} END)".format
+        query = (
+            f"SELECT total(billed), {beyond('billed', 'logged')}, {beyond('logged', 'billed')} FROM gaps"
+            " WHERE scope = ?1 AND at BETWEEN ?2 AND ?3 GROUP BY scope"
+        )
+        sums = self._database.rows(query, self._scope.id, *self._ledger.window, _NOISE_USD)
+        return Gap(*(round(usd, 10) for usd in sums[0])) if sums else None
 
-    def _compare(self, last: Bill, lineage: list[Bill]) -> tuple[float, float]:
-        key = key_of(last.task)
-        own_from = self._ledger.first_call_at(key) or last.at
-        earlier = (bill.cost_usd for bill in lineage if bill.task != last.task and bill.at <= own_from)
-        inherited = max((usd for usd in earlier if usd <= last.cost_usd), default=0.0)
-        task = self._tasks.get(key)
+    def _catch_up(self) -> None:
+        """Compares again the sessions whose family, or an earlier session of whose lineage, has changed."""
+        database = self._database
+        with database.lock:
+            changed = self._tasks.unreconciled()
+            if not changed or not database.value(
+                "SELECT 1 FROM own_bills UNION ALL SELECT 1 FROM gaps WHERE scope = ? LIMIT 1", self._scope.id
+            ):
+                return
+            with database.changing():
+                known = filter(None, map(self._tasks.get, changed))
+                keys = listed({*changed, *(above.key for task in known for above in self._tasks.ancestors(task))})
+                database.run(f"DELETE FROM gaps WHERE scope = ? AND task {IN_LIST}", self._scope.id, keys)
+                for lineage in database.column(f"SELECT DISTINCT lineage FROM own_bills WHERE task {IN_LIST}", keys):
+                    self._compare_lineage(lineage)
+
+    def _compare_lineage(self, lineage: str) -> None:
+        query = "SELECT lineage, task, usd, min(at) FROM own_bills WHERE {} = ? GROUP BY 1, 2, 3 ORDER BY usd, lineage"
+        bills = [_Bill(*row) for row in self._database.rows(query.format("lineage"), lineage)]
+        for last in {bill.task: bill for bill in bills}.values():
+            # A session's stream and its transcript may name its lineage differently.
+            its = map(_Bill._make, self._database.rows(query.format("task"), last.task))
+            if (
+                max(its, key=lambda bill: (bill.usd, key_of(bill.lineage) != bill.task, bill.lineage)).lineage
+                == lineage
+            ):
+                row = (self._scope.id, last.task, last.at, *self._compare(last, bills))
+                self._database.run("REPLACE INTO gaps VALUES (?, ?, ?, ?, ?)", *row)
+
+    def _compare(self, last: _Bill, lineage: list[_Bill]) -> tuple[float, float]:
+        others = [bill for bill in lineage if bill.task != last.task and bill.usd <= last.usd]
+        own_from = (others and self._ledger.first_call_at(last.task)) or last.at
+        inherited = max((bill.usd for bill in others if bill.at <= own_from), default=0.0)
+        task = self._tasks.get(last.task)
         resumed = task is not None and (task.last_at or 0) > last.at
-        logged = self._ledger.totals_of(self._tasks.family(key), Window(until=last.at) if resumed else Window())
-        billed, priced = last.cost_usd - inherited, logged.cost_usd or 0.0
+        logged = self._ledger.totals_of(self._tasks.family(last.task), Window(until=last.at) if resumed else ALWAYS)
+        billed, priced = last.usd - inherited, logged.cost_usd or 0.0
         # What is left over may be the price of calls that we have but cannot price.
         return billed, max(billed, priced) if logged.unpriced_calls else priced
 

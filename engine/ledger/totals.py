@@ -25,10 +25,13 @@ class Totals(Struct, array_like=True, gc=False):
     # Entries that are charged at their client's own figure, and those with rounded figures or an assumed rate.
     client_priced: int = 0
     estimated: int = 0
+    # Model calls that have ended.
+    replies: int = 0
 
     def add(self, entry: Entry, sign: int = 1) -> None:
         if entry.calls or entry.metered or entry.cost >= 0:
             self.model_calls += sign * entry.calls
+            self.replies += sign * entry.calls * entry.closed
             self.metered += sign * entry.metered
             self.input += sign * entry.input
             self.cache_read += sign * entry.cache_read

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from agenteye.engine import units
 from agenteye.engine.changes import ChangeSet, Listener
+from agenteye.engine.history.spans import SpanChange
+from agenteye.engine.live.recap import Recap, Records
 from agenteye.engine.model import Level, Note, Span, key_of
 from agenteye.engine.pipeline import Engine
 
@@ -31,40 +33,30 @@ class Event(Struct, gc=False, eq=False):
 class EventLog(Listener):
     """History comes first, in the order of its times; then what arrived while watching, as it came."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine, self._size = engine, engine.config.event_log_size
+    def __init__(self, engine: Engine, recap: Recap) -> None:
+        self._engine, self._recap, self._size = engine, recap, engine.config.event_log_size
         self._live: deque[Event] = deque(maxlen=self._size)
         self._past: list[Event] = []
-        self._past_sorted = True
-        # History older than this would be evicted at once.
-        self._floor = 0.0
-        # Lines ever added, which also tells a viewer whether anything is new.
-        self.added = 0
+        self._recapped: Records | None = None
+        self._version = 0
 
     def on_changes(self, news: ChangeSet) -> None:
-        floor = 0.0 if news.origin.live else self._floor
-        if floor and all((task.last_at or 0) < floor for task in news.tasks):
-            return
-        names = {task.id: task.label for task in news.tasks}
-        events = [
-            self._event(span.start if span.kind == "turn" else span.at, span.task, names, "info", text, span.id, None)
-            for old, span in news.spans
-            if (span.at or 0) >= floor and (text := _describe(old, span))
-        ]
-        events += [self._of_note(note, names) for note in news.notes if (note.at or 0) >= floor and not note.streamed]
-        self.added += len(events)
-        if news.origin.live:
-            self._live += sorted(events, key=_time) if all(event.at for event in events) else events
-        else:
-            self._past += events
-            self._past_sorted = False
-        excess = len(self._past) + len(self._live) - self._size
-        if self._past and excess > (0 if self._past_sorted else self._size // 4):
-            self._tidy()
+        events = self._events_of(news.spans, news.notes, {task.id: task.label for task in news.tasks})
+        self._live += sorted(events, key=_time) if all(event.at for event in events) else events
+        self._version += bool(events)
+
+    def version(self) -> int:
+        """Rises whenever the lines change."""
+        if (records := self._recap.records()) is not self._recapped:
+            told = {event.note or event.span for event in self._live}
+            events = self._events_of([(None, span) for span in records.spans], records.notes, {})
+            self._past = sorted((event for event in events if (event.note or event.span) not in told), key=_time)
+            self._recapped, self._version = records, self._version + 1
+        return self._version
 
     def events(self, sample: float, text: str = "") -> list[Event]:
-        self._tidy()
-        events = [*self._past, *self._live]
+        self.version()
+        events = [*self._past, *self._live][-self._size :]
         if sample < 100:
             events = [event for event in events if event.lot < sample]
         if text:
@@ -72,14 +64,13 @@ class EventLog(Listener):
             events = [event for event in events if wanted in f"{event.level} {event.task_name} {event.text}".casefold()]
         return events
 
-    def _tidy(self) -> None:
-        if not self._past_sorted:
-            self._past.sort(key=_time)
-            self._past_sorted = True
-        excess = len(self._past) + len(self._live) - self._size
-        if excess > 0 and self._past:
-            self._floor = _time(self._past[excess - 1])
-            del self._past[:excess]
+    def _events_of(self, spans: list[SpanChange], notes: list[Note], names: dict[str, str]) -> list[Event]:
+        events = [
+            self._event(span.start if span.kind == "turn" else span.at, span.task, names, "info", text, span.id, None)
+            for old, span in spans
+            if (text := _describe(old, span))
+        ]
+        return events + [self._of_note(note, names) for note in notes if not note.streamed]
 
     def _of_note(self, note: Note, names: dict[str, str]) -> Event:
         line = note.text.partition("\n")[0]

@@ -3,17 +3,9 @@
 import os
 from functools import cache
 
-from agenteye.engine.live.signals import Signals, signal_of
+from agenteye.engine.live.signals import signal_of
 from agenteye.engine.model import Presence
 from agenteye.engine.probing.signal import Signal
-from agenteye.engine.state.tasks import Task
-
-
-def with_presence(task: Task) -> Signals:
-    signals = Signals()
-    if task.presence:
-        signals.put(task.id, checked(task.presence, task.host))
-    return signals
 
 
 def checked(presence: Presence, host: str) -> Signal:

@@ -1,17 +1,21 @@
 """The last half hour, minute by minute: what the header's rates and sparklines are made of."""
 
 from collections import defaultdict
+from math import inf
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from agenteye.engine.changes import ChangeSet, Listener
-from agenteye.engine.model import PICO
+from agenteye.engine.history.spans import EntryChange, SpanChange
+from agenteye.engine.live.recap import Recap, Records
+from agenteye.engine.model import PICO, Note
 from agenteye.engine.pipeline import Engine
 
 MINUTES = 30
 BURN_MINUTES = 5
 RECENT_MINUTES = 10
+_MAX_TASKS = 2000
 
 
 class _Tally(Struct, gc=False):
@@ -24,7 +28,7 @@ class _Tally(Struct, gc=False):
 
 class Rates(NamedTuple):
     usd_per_hour: float
-    # Of calls and log lines; and the mean of model calls. Both of the last minutes, or of all if those were idle.
+    # Of calls and log lines; and the mean of model calls. Both of the last minutes, or else of the latest work.
     error_share: float | None
     latency: float | None
     recent: bool
@@ -33,35 +37,44 @@ class Rates(NamedTuple):
 
 
 class RateWindow(Listener):
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, recap: Recap) -> None:
+        self._engine, self._recap = engine, recap
         self._minutes: defaultdict[int, _Tally] = defaultdict(_Tally)
         self._all = _Tally()
+        self._recapped: Records | None = None
 
     def on_changes(self, news: ChangeSet) -> None:
-        now, origin = self._engine.clock(), news.origin
+        self._count(news.ledger, news.spans, news.notes, news.origin.clock_skew)
+
+    def _begin_again(self, records: Records) -> None:
+        engine, since = self._engine, self._engine.clock() - MINUTES * 60
+        self._minutes, self._all, self._recapped = defaultdict(_Tally), _Tally(), records
+        self._count([], [(None, span) for span in records.spans], records.notes, 0)
+        for task in list(engine.tasks.latest(_MAX_TASKS, since)):
+            entries = engine.spans.entries_of(task.key, since + task.clock_skew, inf, "(metered OR reported >= 0)")
+            self._count([(None, entry) for entry in entries], [], [], task.clock_skew)
+
+    def _count(self, ledger: list[EntryChange], spans: list[SpanChange], notes: list[Note], skew: float) -> None:
+        now = self._engine.clock()
 
         def tallies(at: float | None) -> tuple[_Tally, ...]:
-            age = now - ((at or 0) - origin.clock_skew)
+            age = now - ((at or 0) - skew)
             if -60 < age < MINUTES * 60:
                 return self._all, self._minutes[int(min(now - age, now) // 60)]
             return (self._all,)
 
-        for change in news.ledger:
+        for change in ledger:
             for entry, sign in zip(change, (-1, 1), strict=True):
                 for tally in tallies(entry.at) if entry and entry.cost > 0 else ():
                     tally.picodollars += sign * (entry.cost if entry else 0)
-        for old, span in news.spans:
+        for old, span in spans:
             if span.end is not None and span.kind in ("tool", "model") and not (old and old.end and old.kind):
                 timed = span.kind == "model" and span.start is not None and span.start < span.end and not span.summed
                 for tally in tallies(span.end):
                     tally.outcomes += 1
-                    if timed:
-                        tally.timed_calls, tally.seconds = (
-                            tally.timed_calls + 1,
-                            tally.seconds + span.end - (span.start or 0),
-                        )
-        for note in news.notes:
+                    tally.timed_calls += timed
+                    tally.seconds += span.end - (span.start or 0) if timed else 0
+        for note in notes:
             for tally in tallies(note.at) if note.template else ():
                 tally.outcomes += not note.is_failure_of_span
                 tally.errors += note.level in ("error", "fatal")
@@ -71,6 +84,8 @@ class RateWindow(Listener):
             del self._minutes[minute]
 
     def rates(self) -> Rates:
+        if (records := self._recap.records()) is not self._recapped:
+            self._begin_again(records)
         now = self._engine.clock()
         this_minute = int(now // 60)
         series = [self._minutes.get(minute) or _Tally() for minute in range(this_minute - MINUTES + 1, this_minute + 1)]

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from agenteye.engine.errors import AgenteyeError, reason_of
+from agenteye.engine.history.task import Task
 from agenteye.engine.model import local_id
 from agenteye.engine.parsing.client import Client
 from agenteye.engine.pipeline import Engine
@@ -15,7 +16,6 @@ from agenteye.engine.readers import all_clients, client_of
 from agenteye.engine.redact import MASK
 from agenteye.engine.sources.source import Source
 from agenteye.engine.sources.ssh.source import SshSource
-from agenteye.engine.state.tasks import Task
 
 _TMUX_SECONDS = 5
 # A window closes with its program, and would take the reason for a failure with it.

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 from agenteye.engine import units
 from agenteye.engine.config import Config
-from agenteye.engine.live.processes import with_presence
+from agenteye.engine.history.task import OpenCall, Task
 from agenteye.engine.live.signals import Signals
 from agenteye.engine.model import Needs, State
 from agenteye.engine.probing.signal import Signal
 from agenteye.engine.readers import client_of
-from agenteye.engine.state.tasks import OpenCall, Task
 
 # How long a call must have been open before a sign that it awaits approval is believed, or mentioned.
 _LIKELY_SECONDS = 2
@@ -74,7 +73,7 @@ def status_of(
     kin: Kin = _ALONE,
 ) -> Status:
     """`cut_off` means that the pipe which it wrote to has ended."""
-    signals = signals or with_presence(task)
+    signals = signals or Signals()
     signal = _believed(task, signals.best(task.id, now), now)
     above = signals.best(kin.root_id, now) if kin.root_id and (signal is None or signal.state == "open") else None
     orphaned = orphaned or kin.orphaned or _is_gone(_believed(task, above, now))

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from agenteye.engine.bounded import Recent
 from agenteye.engine.changes import ChangeSet
+from agenteye.engine.history.task import Task
 from agenteye.engine.ledger.ledger import usd_of
 from agenteye.engine.model import PICO, Entry, Note, Span, Usage, key_of
 from agenteye.engine.pipeline import Engine
 from agenteye.engine.readers.native.events import VERSION
 from agenteye.engine.readers.native.recorded import SPAN_FIELDS, TASK_SPAN, Recorded, TaskFacts
 from agenteye.engine.sinks.sink import Event
-from agenteye.engine.state.tasks import Task
 
 # Selection lets every event with the key `recorded` pass. One that may be left out has this key until then.
 OPTIONAL = "recorded if chosen"
@@ -33,7 +33,7 @@ class Translator:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._database = engine, engine.database
         # For each task written so far: its agent span, that span's parent, and the end it was last given.
-        self._database.execute("CREATE TABLE recorded_tasks (key INTEGER PRIMARY KEY, span, parent, ended)")
+        self._database.run("CREATE TABLE recorded_tasks (key INTEGER PRIMARY KEY, span, parent, ended)")
         # The bookkeeping written last. Repeats are left out, or two monitors that watch each other's
         # recordings would pass them to and fro for ever.
         self._written: Recent[object, object] = Recent(MAX_REMEMBERED)
@@ -71,8 +71,8 @@ class Translator:
     def _agent(self, task: str) -> str:
         """The id of the span that stands for a task."""
         if task not in self._agents:
-            row = self._database.execute("SELECT span FROM recorded_tasks WHERE key = ?", [key_of(task)]).fetchone()
-            self._agents[task] = row[0] if row else task + TASK_SPAN
+            span = self._database.value("SELECT span FROM recorded_tasks WHERE key = ?", key_of(task))
+            self._agents[task] = span or task + TASK_SPAN
         return self._agents[task]
 
     def _is_new(self, subject: object, content: object = True) -> bool:
@@ -102,10 +102,12 @@ class Translator:
             facts.presence = replace(task.presence, pid=None)  # it would be looked for on the wrong machine
         if task.first_at is not None:
             parent = task.parent_id and (facts.spawned_by or self._agent(task.parent_id))
-            row = self._database.execute("SELECT span, parent FROM recorded_tasks WHERE key = ?", [task.key]).fetchone()
+            row = next(
+                iter(self._database.rows("SELECT span, parent FROM recorded_tasks WHERE key = ?", task.key)), None
+            )
             span = self._agents[task.id] = row[0] if row else own_span or task.id + TASK_SPAN
             if row != (span, parent):
-                self._database.execute("REPLACE INTO recorded_tasks VALUES (?, ?, ?, NULL)", [task.key, span, parent])
+                self._database.run("REPLACE INTO recorded_tasks VALUES (?, ?, ?, NULL)", task.key, span, parent)
                 if span.endswith(TASK_SPAN):
                     fields = {"id": span, "parent": parent, "kind": "agent", "name": task.label, "paths": task.paths}
                     yield self._event("start", task.first_at, task.id, Recorded(task.id), True, **fields)
@@ -116,7 +118,7 @@ class Translator:
         at, span = task.state_at or task.last_at, self._agent(task.id)
         if at and task.state in ("done", "failed") and span.endswith(TASK_SPAN):
             query = "UPDATE recorded_tasks SET ended = ?1 WHERE key = ?2 AND ended IS NOT ?1"
-            if self._database.execute(query, [at, task.key]).rowcount:
+            if self._database.run(query, at, task.key).rowcount:
                 status, error = ("error", task.detail) if task.state == "failed" else ("ok", None)
                 yield self._event("end", at, task.id, Recorded(task.id), id=span, status=status, error=error)
 
@@ -126,7 +128,7 @@ class Translator:
         booked = {new.key: (old, new) for old, new in news.ledger if new}
         unchanged = self._engine.spans.get_many([key for key in booked if key not in changes])
         changes |= {key: (span, span) for key, span in unchanged.items()}
-        booked |= {each.key: (each, each) for each in self._engine.ledger.entries(list(changes.keys() - booked.keys()))}
+        booked |= {each.key: (each, each) for each in self._engine.spans.entries(list(changes.keys() - booked.keys()))}
         for key, (old, span) in changes.items():
             before, entry = booked.get(key, (None, None))
             # One that is new to the ledger has to be written, even if the span index had it.

@@ -2,15 +2,18 @@
 
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import msgspec
+from msgspec.structs import replace
 
-from agenteye.engine.changes import ChangeSet
+from agenteye.engine.changes import ChangeSet, Listener
 from agenteye.engine.errors import reason_of
+from agenteye.engine.ingest.delivery import Delivery
 from agenteye.engine.monitor import Monitor
 from agenteye.engine.outputs.events import OPTIONAL, Translator
 from agenteye.engine.outputs.output import Output
+from agenteye.engine.pipeline import Engine
 from agenteye.engine.sinks.channel import Channel, close_all
 from agenteye.engine.sinks.selection import Selection, is_error
 from agenteye.engine.sinks.sink import Event, Sink
@@ -96,6 +99,14 @@ class Feed:
         self._error = reason_of(error)
 
 
+class _Relay(Listener):
+    def __init__(self, send: Callable[[ChangeSet], None]) -> None:
+        self._send = send
+
+    def on_changes(self, changes: ChangeSet) -> None:
+        self._send(changes)
+
+
 class Feeds(Output):
     """All the sinks: news is translated once, and they are closed side by side under one deadline."""
 
@@ -106,9 +117,17 @@ class Feeds(Output):
 
     def attach(self, monitor: Monitor) -> None:
         super().attach(monitor)
-        self._translator = Translator(monitor.engine)
+        # The history may have had a record before. A sink has not, so an engine of its own says what is news to it.
+        self._books = Engine(monitor.engine.config, "text", clock=monitor.engine.clock)
+        self._books.listeners.append(_Relay(self._send))
+        self._translator = Translator(self._books)
 
-    def on_changes(self, news: ChangeSet) -> None:
+    def on_delivery(self, delivery: Delivery) -> None:
+        if delivery.batch:
+            # What a status file says goes into a recording, though never into the history.
+            self._books.absorb(replace(delivery.batch, vouches_for=None), delivery.origin)
+
+    def _send(self, news: ChangeSet) -> None:
         for feed in self.feeds:
             feed.selection.rate = self.monitor.sample / 100
         for event in self._translator.events(news):
@@ -117,6 +136,8 @@ class Feeds(Output):
                 feed.send(encoded, urgent)
 
     def on_tick(self, now: float) -> None:
+        if not self.monitor.engine.loading:
+            self._books.catch_up()
         for feed in self.feeds:
             feed.tick()
             dropped = feed.dropped
@@ -130,5 +151,7 @@ class Feeds(Output):
     def close(self) -> list[str]:
         missed = close_all((feed.channel for feed in self.feeds), self._deadline_seconds)
         unfinished = self.feeds if hasattr(self, "monitor") and self.monitor.engine.loading else []
+        if hasattr(self, "monitor"):
+            self._books.database.close()
         short = [f"{feed.option} lacks part of the history, which was still being read" for feed in unfinished]
         return [*map(str, missed), *self.troubles(), *short]

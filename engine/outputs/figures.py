@@ -41,6 +41,14 @@ class Figures:
         if value or labels in self._values[name] or (not labels and self._families[name].is_gauge):
             self._values[name][labels] = value
 
+    def raise_to(self, name: str, value: float, *labels: str) -> None:
+        """Prometheus takes any fall of a counter as a reset."""
+        self.set(name, max(value, self._values[name].get(labels, 0)), *labels)
+
+    def raise_buckets(self, name: str, counts: Counter[int], total: float, *labels: str) -> None:
+        self._buckets[name, labels] |= counts
+        self._values[name][labels] = max(total, self._values[name].get(labels, 0))
+
     def observe(self, name: str, value: float, *labels: str) -> None:
         series = self._values[name]
         series[labels] = series.get(labels, 0) + value

@@ -1,6 +1,7 @@
 """`--metrics`: the ledger, tasks and alerts for Prometheus. They come from the engine, so sampling changes none."""
 
 import threading
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import get_args
@@ -11,19 +12,20 @@ from agenteye.engine.addresses import format_address, parse_address
 from agenteye.engine.alerts.alert import Alert, AlertKind
 from agenteye.engine.changes import ChangeSet
 from agenteye.engine.errors import AgenteyeError, reason_of
-from agenteye.engine.ledger.ledger import Change
+from agenteye.engine.history.task import Task
 from agenteye.engine.ledger.totals import Totals
 from agenteye.engine.live.status import Status
 from agenteye.engine.model import PICO
 from agenteye.engine.monitor import Monitor
 from agenteye.engine.outputs.figures import Family, Figures
 from agenteye.engine.outputs.output import Output
-from agenteye.engine.state.tasks import Task
 
 # Further models share the label "other".
 MAX_MODELS = 50
 _MAX_TOUCHED = 1000
 _MAX_OPEN_ALERTS = 2000
+# History is not counted again until this many times as long as that took has passed.
+_THRIFT = 50
 _TOKEN_KINDS = ("input", "cache_read", "cache_write", "output")
 
 FAMILIES = {
@@ -62,6 +64,8 @@ class Metrics(Output):
         self._figures.only = ("loading",)
         self._models: set[str] = set()
         self._touched: set[int] = set()
+        self._stale = self._alerted = True
+        self._not_before = 0.0
         registry = CollectorRegistry()
         registry.register(self._figures)
         try:
@@ -77,12 +81,12 @@ class Metrics(Output):
     def attach(self, monitor: Monitor) -> None:
         super().attach(monitor)
         self._engine = monitor.engine
-        self._engine.database.execute("CREATE TABLE metered_tasks (key INTEGER PRIMARY KEY, state)")
+        self._engine.database.run("CREATE TEMP TABLE metered_tasks (key INTEGER PRIMARY KEY, state)")
 
     def on_changes(self, news: ChangeSet) -> None:
         figures, window = self._figures, self._engine.ledger.window
         with figures.lock:
-            self._count(news.ledger)
+            self._count_ledger()
             for old, span in news.spans:
                 timed = span.kind in ("model", "tool") and span.start and span.end and not span.summed
                 if timed and not (old and old.start and old.end and old.kind) and window.holds(span.end or 0):
@@ -92,29 +96,32 @@ class Metrics(Output):
             for note in news.notes:
                 if note.level in ("error", "fatal") and window.holds(note.at or window.since):
                     figures.add("errors", 1, note.level)
-            figures.set("unread_lines", self._engine.unread.count)
         self._touch(news.tasks)
 
     def on_status(self, task: Task, status: Status, live: bool) -> None:
         self._touch([task])
 
     def on_alert(self, alert: Alert, live: bool) -> None:
-        if alert.published == 1:
-            with self._figures.lock:
-                self._figures.add("alerts", 1, alert.kind)
+        self._alerted = True
+
+    def on_history(self) -> None:
+        self._stale = True
 
     def on_tick(self, now: float) -> None:
         figures = self._figures
         if figures.only and self._engine.loading:
             return
-        if figures.only:
-            for task in self._engine.tasks.in_dispatch_order():
-                self._place(task)
+        if self._stale and time.monotonic() >= self._not_before:
+            self._count_history()
         self._place_touched()
+        raised, self._alerted = self.book.counts() if self._alerted else {}, False
         unresolved = self.book.latest(_MAX_OPEN_ALERTS, unresolved=True)
         kinds = Counter(alert.kind for alert in unresolved if self.book.state_of(alert) == "open")
         with figures.lock:
+            self._count_ledger()
+            figures.raise_to("unread_lines", self._engine.accounts.unread_count)
             for kind in get_args(AlertKind):
+                figures.raise_to("alerts", raised.get(kind, 0), kind)
                 figures.set("alerts_open", kinds[kind], kind)
             figures.set("sources_down", sum(health.state == "down" for health in self.monitor.health))
             figures.set("loading", 0)
@@ -129,23 +136,35 @@ class Metrics(Output):
         threading.Thread(target=stop, name="metrics", daemon=True).start()
         return []
 
-    def _count(self, changes: list[Change]) -> None:
-        by_model: defaultdict[str, Totals] = defaultdict(Totals)
-        replies: Counter[str] = Counter()
-        for change in changes:
-            for entry, sign in zip(change, (-1, 1), strict=True):
-                if entry and self._engine.ledger.window.holds(entry.at):
-                    by_model[entry.model].add(entry, sign)
-                    replies[entry.model] += sign * entry.calls * entry.closed
-        for model, totals in by_model.items():
-            label = self._label(model)
+    def _count_history(self) -> None:
+        began, engine, figures = time.thread_time(), self._engine, self._figures
+        for task in engine.tasks.in_dispatch_order():
+            self._place(task)
+        errors = engine.notes.count_errors(*engine.ledger.window)
+        durations = engine.spans.durations(*engine.ledger.window, FAMILIES["call_duration_seconds"].buckets)
+        with figures.lock:
+            for level, count in errors.items():
+                figures.raise_to("errors", count, level)
+            for kind in {row[0] for row in durations}:
+                rows = [row[1:] for row in durations if row[0] == kind]
+                counts = Counter({bucket: count for bucket, count, _ in rows})
+                figures.raise_buckets("call_duration_seconds", counts, sum(row[2] for row in rows), kind)
+        self._stale, self._alerted = False, True
+        self._not_before = time.monotonic() + (time.thread_time() - began) * _THRIFT
+
+    def _count_ledger(self) -> None:
+        figures, by_label = self._figures, defaultdict[str, Totals](Totals)
+        for model, totals in self._engine.ledger.by_model.items():
+            by_label[self._label(model)] += totals
+        for label, totals in by_label.items():
             for kind in _TOKEN_KINDS:
-                self._figures.add("tokens", getattr(totals, kind), label, kind)
-            self._figures.add("cost_dollars", int(totals.picodollars), label)
-            self._figures.add("model_replies", replies[model], label)
-            self._figures.add("unpriced_calls", totals.unpriced_calls, label)
-            for name in ("model_calls", "tool_calls", "tool_errors", "subagents"):
-                self._figures.add(name, getattr(totals, name))
+                figures.raise_to("tokens", getattr(totals, kind), label, kind)
+            figures.raise_to("cost_dollars", int(totals.picodollars), label)
+            figures.raise_to("model_replies", totals.replies, label)
+            figures.raise_to("unpriced_calls", totals.unpriced_calls, label)
+        whole = sum(by_label.values(), Totals())
+        for name in ("model_calls", "tool_calls", "tool_errors", "subagents"):
+            figures.raise_to(name, getattr(whole, name))
 
     def _label(self, model: str) -> str:
         if model and len(self._models) < MAX_MODELS:
@@ -167,10 +186,10 @@ class Metrics(Output):
     def _place(self, task: Task) -> None:
         """Moves a task to its present state. A run that is resumed and ends again counts again."""
         database, state = self._engine.database, self._engine.status(task).state
-        (before,) = database.execute("SELECT state FROM metered_tasks WHERE key = ?", [task.key]).fetchone() or (None,)
+        before = database.value("SELECT state FROM metered_tasks WHERE key = ?", task.key)
         if state == before:
             return
-        database.execute("INSERT OR REPLACE INTO metered_tasks VALUES (?, ?)", [task.key, state])
+        database.run("REPLACE INTO metered_tasks VALUES (?, ?)", task.key, state)
         with self._figures.lock:
             self._figures.add("tasks", 1, state)
             if before:

@@ -27,5 +27,5 @@ class Output(Listener):
         alert = self.book.ongoing("errors", None, sort, now)
         alert.add(Evidence(now, message))
         alert.message, alert.cause, alert.severity = message, cause_of(message), severity
-        alert.count += times
+        alert.count, alert.passing = alert.count + times, True
         self.book.publish(alert, live=True, lingers=True)

@@ -48,6 +48,10 @@ class Client(Struct, frozen=True, kw_only=True, eq=False):
     formats: tuple[str, ...]
     # Raised when a fix changes what its readers make of a log. Its logs that survive are then read again.
     version: int = 1
+    # Its logs give times without a zone, which are taken to be in ours.
+    local_times: bool = False
+    # Its records come in any order, so the latest state counts and not the last one written.
+    unordered: bool = False
 
     # Its default sources, and the variables besides XDG's that move them.
     folders: Callable[[Environment], Iterable[str]] = _no_folders

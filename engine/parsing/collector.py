@@ -39,8 +39,8 @@ MAX_UNREAD_SAMPLES = 200
 # For spotting loops: the latest calls of the latest tasks in one log, and the largest result kept as it came.
 _TASKS_COMPARED, _CALLS_COMPARED = 100, 10
 _UNDECODED_BYTES = 8000
-# A result as `previews.outcome_sample` gives it, or a successful one that nothing has needed yet.
-_Outcome = tuple[str, int] | Raw
+# A result's sample, a successful one that nothing has needed yet, or the signature that a checkpoint keeps.
+_Outcome = tuple[str, int] | Raw | int
 _IDS = attrgetter("id", "task", "parent", "name", "model", "provider", "stand_in", "branch", "variant")
 
 
@@ -55,10 +55,14 @@ def prompt_key(prompt: str) -> int:
     return key_of(prompt.strip())
 
 
-def _sampled(outcome: _Outcome) -> tuple[str, int]:
+def _sampled(outcome: tuple[str, int] | Raw) -> tuple[str, int]:
     if isinstance(outcome, Raw):
         return previews.outcome_sample("ok" + previews.text_of(previews.decoded(outcome)))
     return outcome
+
+
+def _signature(outcome: _Outcome) -> int:
+    return outcome if isinstance(outcome, int) else previews.outcome_signature(_sampled(outcome))
 
 
 def _prose(value: Any) -> str:
@@ -84,8 +88,10 @@ class Collector:
         # Whether thoughts and edits are wanted. A reader may otherwise skip them.
         self.wants_text = False
         self.place: Place = (0, 0, 0)
-        # When the file was last written: the best time for a record that has none.
-        self.file_time = 0.0
+        # Names the file's content, whatever the file is called and however it is saved.
+        self.part = 0
+        # When the file was last written, and whether any fact rests on that.
+        self.written_at, self.timed_by_file = 0.0, False
         # The git branch that new spans are on.
         self.branch: str | None = None
         self._keep_text = depth == "text"
@@ -104,7 +110,26 @@ class Collector:
         self._open_calls: Recent[str, int] = Recent(256)
         self._outcomes: Recent[str, Recent[int, _Outcome]] = Recent(_TASKS_COMPARED)
         self._compared: dict[str, Recent[int, _Outcome]] = {}  # those that this batch has added to
-        self._alike_notes: Recent[str, int] = Recent(64)
+        self._alike_notes: Recent[int, int] = Recent(64)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For a checkpoint, which keeps no results and no names that were not cleaned."""
+        for outcomes in self._outcomes.values():
+            outcomes.update({call: _signature(outcome) for call, outcome in outcomes.items()})
+        self._names.clear()
+        self._compared.clear()
+        return self.__dict__
+
+    @property
+    def file_time(self) -> float:
+        """The best time for a record that has none."""
+        self.timed_by_file = True
+        return self.written_at
+
+    @property
+    def position(self) -> str:
+        """Names the current record, for one that has no id."""
+        return f"{self.part:x}:{self.place[1]}"
 
     def span(self, identity: str, task: str) -> Span:
         """The span to set fields on. `identity` is global: the same in every file that holds the span."""
@@ -152,10 +177,12 @@ class Collector:
             self._replies[span.task] = value
         call = self._open_calls.pop(span.id, None)
         # Most results are never compared or shown, and a model's reply never is: those are left undecoded.
-        if type(value) is Raw and not (span.failed or self._keep_text):
+        if type(value) is Raw and not span.failed:
             span.result_chars = max(len(value) - 2, 0)
             if call:
                 self._compare(span, call, value)
+            if self._keep_text and (value := previews.decoded(value)) is not None:
+                span.output = self._redactor.value(value)
             return
         value = previews.decoded(value)
         text = previews.text_of(value)
@@ -198,7 +225,7 @@ class Collector:
         if self.detailed and path not in (span.writes or ()):
             span.writes = (*(span.writes or ()), path)[:MAX_PATHS]
 
-    def _compare(self, span: Span, call: int, outcome: _Outcome) -> None:
+    def _compare(self, span: Span, call: int, outcome: tuple[str, int] | Raw) -> None:
         """With the outcome of the task's last call that had the same arguments."""
         outcomes = self._outcomes.put(span.task, self._outcomes.get(span.task) or Recent(_CALLS_COMPARED))
         self._compared[span.task] = outcomes
@@ -206,7 +233,9 @@ class Collector:
         span.same_outcome = False
         if earlier is not None:
             outcome = _sampled(outcome)
-            span.same_outcome = previews.same_outcome(_sampled(earlier), outcome)
+            span.same_outcome = previews.same_outcome(
+                earlier if isinstance(earlier, int) else _sampled(earlier), outcome
+            )
         outcomes.put(call, outcome)
 
     def shrink(self) -> None:
@@ -233,8 +262,8 @@ class Collector:
     ) -> Note:
         """A log line. With no `identity` it is known by its task, time and text, or else by its place."""
         if identity is None:
-            identity = f"{task}\0{self.place if at is None else at}\0{text[:300]}"
-            identity += str(self._alike_notes.put(identity, self._alike_notes.get(identity, 0) + 1))
+            alike = key_of(f"{task}\0{self.position if at is None else at}\0{text[:300]}")
+            identity = f"{alike}:{self._alike_notes.put(alike, self._alike_notes.get(alike, 0) + 1)}"
         note = Note(
             key_of(identity), task, at, level, self.next_line(text), self.place, template="" if pattern else None
         )
@@ -291,7 +320,7 @@ class Collector:
         sample = record[:2000].decode("utf-8", "replace").rstrip()
         shown = len(self._batch.unread) < MAX_UNREAD_SAMPLES
         text = self._redactor.line(self._lines.masked(sample, self._redactor), 500) if shown else ""
-        key = key_of(f"{self.place[:2]}{sample}")
+        key = key_of(f"{self.position}{sample}")
         self._batch.unread.append(Unread(key, self.place, self._redactor.line(reason), text))
 
     def take(self, file: int) -> Batch:

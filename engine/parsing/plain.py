@@ -11,6 +11,7 @@ from agenteye.engine.parsing.layouts import LogLine, parse_fields, parse_line
 from agenteye.engine.redact import without_styles
 
 _HEAD_CHARS = 300
+_YEAR = re.compile(r"20\d\d[-/.: ]|/20\d\d")
 _TRACEBACK = re.compile(r"(?: *\+ Exception Group )?Traceback \(most recent")
 _CHAINED = re.compile(r"During handling of the above|The above exception was")
 _PANIC = re.compile(r"thread '[^']*' (?:\(\d+\) )?panicked at \S+:$")
@@ -50,8 +51,11 @@ class PlainLog:
     def parse(self, line: str, fields: dict[str, Any] | None) -> LogLine:
         line = without_styles(line).rstrip()
         if fields is not None:
-            return parse_fields(fields, line, self._out.file_time)
-        return parse_line(line, self._out.file_time)
+            return parse_fields(fields, line, self._out.written_at)
+        parsed = parse_line(line, self._out.written_at)
+        if parsed.at and not _YEAR.search(line, 0, _HEAD_CHARS):
+            self._out.timed_by_file = True
+        return parsed
 
     def set_clock(self, first_lines: Iterable[tuple[str, dict[str, Any] | None]]) -> None:
         """Lines above the first one that has a time take that time, not the file's."""

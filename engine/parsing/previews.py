@@ -36,7 +36,7 @@ _NOISE = re.compile(
 )
 _END_CHARS = 20_000
 _MAX_NESTING = 6
-_SAMPLE_CHARS, _SAMPLE_LINES = 1000, 15
+_SAMPLE_CHARS, _SAMPLE_LINES, _STEADY_CHARS = 1000, 15, 400
 _DIGITS = b"0123456789abcdef."
 _in_order = msgspec.json.Encoder(order="sorted").encode
 
@@ -170,15 +170,19 @@ def outcome_sample(text: str) -> tuple[str, int]:
 
 def _fingerprint(text: str) -> int:
     """Blind to numbers and hex ids. Its lowest bit is left to say that the sample was cut within lines."""
-    return hash(text.encode("utf-8", "replace").translate(None, _DIGITS))
+    return key_of_bytes(text.encode("utf-8", "replace").translate(None, _DIGITS))
 
 
-def same_outcome(one: tuple[str, int], other: tuple[str, int]) -> bool:
-    """Whether two results differ in nothing but ids, pids and timings."""
-    if one == other or one[1] != other[1]:
-        return one == other
-    first, second = (_NOISE.sub("#", text) for text, _ in (one, other))
-    if one[1] & 1:  # the text next to the cuts has shifted
-        reach = min(len(first), len(second)) // 3
-        return first[:reach] == second[:reach] and first[-reach:] == second[-reach:]
-    return first == second
+def outcome_signature(sample: tuple[str, int]) -> int:
+    """Equal for two results that differ in nothing but ids, pids and timings."""
+    text, rest = _NOISE.sub("#", sample[0]), sample[1]
+    if rest & 1:  # the text next to the cuts has shifted
+        text = text[:_STEADY_CHARS] + text[-_STEADY_CHARS:]
+    return key_of(f"{rest}\0{text}")
+
+
+def same_outcome(one: tuple[str, int] | int, other: tuple[str, int]) -> bool:
+    """`one` is a sample, or its signature."""
+    if isinstance(one, int):
+        return one == outcome_signature(other)
+    return one == other or (one[1] == other[1] and outcome_signature(one) == outcome_signature(other))

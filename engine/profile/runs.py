@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from agenteye.engine import units
 from agenteye.engine.errors import AgenteyeError, UsageError
+from agenteye.engine.history.task import Task
 from agenteye.engine.pipeline import Engine
-from agenteye.engine.state.tasks import Task
 
 MAX_LISTED = 20
 
@@ -20,9 +20,8 @@ def all_runs(engine: Engine) -> Iterator[Task]:
     since, until = engine.ledger.window
     for task in engine.tasks.in_dispatch_order():
         in_window = (task.first_at or 0) <= until and _last_at(task) >= since
-        if in_window and engine.tasks.root_of(task) is task and not (task.passive and not _has_calls(task)):
+        if in_window and engine.tasks.root_of(task).id == task.id and not (task.passive and not _has_calls(task)):
             yield task
-        engine.tasks.shelf.trim()
 
 
 def latest_run(engine: Engine) -> Task:

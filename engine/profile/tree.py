@@ -8,11 +8,10 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from agenteye.engine.history.task import Task
 from agenteye.engine.ledger.prices import Prices
 from agenteye.engine.model import Span, scoped
 from agenteye.engine.pipeline import Engine
-from agenteye.engine.state.spans import decode_span
-from agenteye.engine.state.tasks import Task
 
 Width = Literal["time", "tokens", "cost"]
 WIDTHS: tuple[Width, ...] = ("time", "tokens", "cost")
@@ -93,7 +92,7 @@ class Material(NamedTuple):
 
     tasks: list[Task]  # the root first
     live: set[str]  # the tasks whose open spans are still growing
-    spans: list[bytes]
+    spans: list[Span]
     prices: Prices
     now: float
     partial: bool
@@ -131,8 +130,7 @@ def has_died(engine: Engine, task: Task) -> bool:
 
 
 def build_run(material: Material) -> Run:
-    spans = map(decode_span, reversed(material.spans))
-    nodes = {span.id: Node(span, []) for span in spans if not span.subagent}
+    nodes = {span.id: Node(span, []) for span in reversed(material.spans) if not span.subagent}
     tasks = {task.id: task for task in material.tasks}
     order = _link(nodes, tasks, material.tasks[0].id)
     root = order[0]

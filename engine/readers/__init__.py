@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import time
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     from agenteye.engine.parsing.database import DatabaseReader
     from agenteye.engine.parsing.reader import Reader
 
+# Raised, like a client's `version`, when a fix in the code that readers share changes what they make of a log.
+_PARSING_VERSION = 1
 _UNKNOWN = Client(name=None, title="plain log", formats=("plain",))
 
 
@@ -28,6 +31,14 @@ def all_clients() -> tuple[Client, ...]:
 @cache
 def client_of(log_format: str | None) -> Client:
     return next((client for client in _packages() if log_format in client.formats), _UNKNOWN)
+
+
+def reading_version(log_format: str | None, trust: str) -> str:
+    """Changes with whatever could make something else of a log. One in no known format could become any."""
+    client = client_of(log_format)
+    versions = (trust, *(each.version for each in all_clients())) if client is _UNKNOWN else (client.version,)
+    zone = (time.tzname, time.timezone) if client.name is None or client.local_times else ()
+    return repr((_PARSING_VERSION, versions, zone))
 
 
 @cache

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from agenteye.engine.errors import AgenteyeError
 from agenteye.engine.sources import walk
+from agenteye.engine.sources.defaults import default_roots
 from agenteye.engine.sources.names import UNWALKED_FOLDERS, keeper_of
 from agenteye.engine.sources.source import FileGone, FileInfo, Root
 from agenteye.engine.sources.tree import TreeSource
@@ -45,6 +46,9 @@ class LocalSource(TreeSource):
                 why = "" if LocalSource([Root(path)]).scan().files else "no file matches"
             if why:
                 raise AgenteyeError(f"{path}: {why}")
+
+    def default_folders(self) -> list[str]:
+        return [*super().default_folders(), *LocalSource(default_roots(os.environ)).places]
 
     def _walk_starts(self, starts: "list[Start]") -> "tuple[list[Row], dict[str, str]]":
         rows, problems, _ = walk.walk(walk.expand(starts), UNWALKED_FOLDERS)

@@ -18,13 +18,13 @@ _PATIENCE_SECONDS = {True: 2.0, False: 6.0}
 
 def resolve_sources(arguments: list[str], config: Config) -> list[Source]:
     """Sources that are not yet open. All paths on one machine share one, so a file reached twice is read once."""
-    if not arguments:
-        return [LocalSource(default_roots(os.environ))]
     roots: list[Root] = []
     sources: list[Source] = []
     hosts: dict[Target, list[str]] = {}
-    for argument in dict.fromkeys(_without_groups(arguments, config)):
-        if argument == "-" or _is_pipe(argument):
+    for argument in dict.fromkeys(_without_groups(arguments, config) if arguments else [None]):
+        if argument is None:
+            roots += default_roots(os.environ)
+        elif argument == "-" or _is_pipe(argument):
             from agenteye.engine.sources.spool import PipeSource
 
             # A copy of the descriptor, because the screen puts the terminal back on the original.
@@ -42,15 +42,17 @@ def resolve_sources(arguments: list[str], config: Config) -> list[Source]:
     return [LocalSource(roots), *sources] if roots else sources
 
 
-def _without_groups(arguments: list[str], config: Config, within: tuple[str, ...] = ()) -> list[str]:
-    """A group from the config is written `@name`, or bare if no path has that name."""
-    expanded: list[str] = []
+def _without_groups(arguments: list[str], config: Config, within: tuple[str, ...] = ()) -> list[str | None]:
+    """A group from the config is written `@name`, or bare if no path has that name. None is `@local`."""
+    expanded: list[str | None] = []
     for argument in arguments:
         name = argument.removeprefix("@")
         if not argument:
             raise UsageError("a source cannot be empty")
         if os.path.lexists(argument) or (name not in config.groups and name == argument):
             expanded.append(argument)
+        elif argument == "@local" and (name not in config.groups or name in within):
+            expanded.append(None)
         elif name not in config.groups or name in within:
             raise UsageError(f"the group {name!r} {'contains itself' if name in within else 'is not in the config'}")
         else:

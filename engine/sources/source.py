@@ -94,6 +94,15 @@ class Source(ABC):
         """The rows of each query on a database, of which only `tables` can be read. Raises as `read` does."""
         raise OSError("a database cannot be read from here")
 
+    @property
+    def roots(self) -> list[Root]:
+        """Where it looks, as absolute paths. The optional ones are the clients' default folders."""
+        return []
+
+    def default_folders(self) -> list[str]:
+        """Those of its machine that are known, whether or not it reads them."""
+        return [root.path for root in self.roots if root.optional]
+
     def connect(self) -> None:  # noqa: B027 (optional)
         """Called on all sources before any is opened. It starts what is slow, and does not wait."""
 

@@ -7,7 +7,7 @@ import os
 import re
 import time
 from abc import abstractmethod
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING
 
 from agenteye.engine.sources.defaults import INDEXES
@@ -49,7 +49,7 @@ class TreeSource(Source):
         self._named = {root.path for root in roots}
         globs = [path for path in self._named if glob.has_magic(path)]
         literal = [re.escape(_slashed(path).rstrip("/")) for path in self._named]
-        self._chosen = _at_or_below([*literal, *map(_regex_of, globs)])
+        self._chosen = _regex_for(self._named)
         self._walked = _at_or_below([*literal, *(_regex_of(stem_of(path)) for path in globs)])
 
     @property
@@ -58,7 +58,7 @@ class TreeSource(Source):
 
     def covers(self, path: str) -> bool:
         """Whether a file at or below this path would be read."""
-        return self._chosen.match(path) is not None
+        return self._chosen.match(_slashed(path)) is not None
 
     def _starts(self) -> "list[Start]":
         return [(path, self._watched_since is not None and not optional) for path, optional in self._roots]
@@ -119,6 +119,17 @@ class TreeSource(Source):
             return False
         fresh = modified - self.clock_skew > self._watched_since
         return identity in self._listed or (fresh and self._chosen.match(_slashed(rotation_of(path)[0])) is not None)
+
+
+def below(roots: Iterable[str]) -> Callable[[str], bool]:
+    """Tells whether a path is at or below any of these paths and globs."""
+    pattern = _regex_for(set(roots))
+    return lambda path: pattern.match(_slashed(path)) is not None
+
+
+def _regex_for(paths: set[str]) -> re.Pattern[str]:
+    literal = [re.escape(_slashed(path).rstrip("/")) for path in paths]
+    return _at_or_below([*literal, *map(_regex_of, filter(glob.has_magic, paths))])
 
 
 def _slashed(path: str) -> str:

@@ -60,26 +60,26 @@ def audit_of(session: Session, unpriced_calls: int) -> Audit:
                 empty.append(label(file.info.path))
     skipped.sort(key=lambda item: (not item.is_loss, item.path))
     gap = engine.reconciler.gap()
-    reasons = [*session.failures, *engine.caveats]
+    reasons = [*session.failures, *engine.accounts.caveats]
     for number, noun, reason in (
         (unpriced_calls, "call", "with no price or no token counts, so the dollars are a floor"),
-        (engine.unread.count, "line", "could not be read"),
+        (engine.accounts.unread_count, "line", "could not be read"),
         (sum(item.is_loss for item in skipped), "file", "could not be read whole"),
     ):
         if number:
             reasons.append(f"{plural(number, noun)} {reason}")
     if gap and gap.unlogged_usd:
         reasons.append(f"The clients' own totals hold ${gap.unlogged_usd:.4f} for calls that left no record")
-    table = bundled_table()
+    table, (records, reports) = bundled_table(), engine.accounts.records_and_reports()
     return Audit(
         formats.total(),
         dict(sorted(formats.items())),
         len(skipped),
         [Skipped(clean(item.path, 1000), clean(item.why)) for item in skipped[:MAX_NAMED]],
         [clean(path, 1000) for path in sorted(empty)[:MAX_NAMED]],
-        engine.records,
-        engine.ledger.repeats,
-        engine.unread.by_file(),
+        records,
+        max(reports - engine.ledger.all_metered(), 0),
+        engine.accounts.unread_by_file(),
         gap and gap.client_usd,
         gap and gap.unlogged_usd,
         gap and gap.excess_usd,

@@ -9,7 +9,7 @@ import msgspec
 
 from agenteye.engine import units
 from agenteye.engine.config import Config
-from agenteye.engine.session import Session, cache_limits
+from agenteye.engine.session import Session
 from agenteye.engine.views.audit import Audit, audit_of
 from agenteye.engine.views.ledger_rows import ledger_sums
 from agenteye.engine.views.pages import facts, section
@@ -27,7 +27,9 @@ def checkup(session: Session, config_file: str | None) -> list[str]:
         if row.totals.unpriced_calls
     ]
     hint = ['Give a model its price with [prices."name"] in the config, or an alias under [aliases].'] * bool(unpriced)
-    unread = [f"{file}, byte {line.place[1]:,}: {line.reason}" for file, line in session.engine.unread.latest]
+    unread = [
+        f"{file}, byte {line.place[1]:,}: {line.reason}" for file, line in session.engine.accounts.latest_unread()
+    ]
     clients = (
         ("clients' totals", audit.client_total_usd),
         ("beyond logged calls", audit.unlogged_cost_usd),
@@ -41,7 +43,7 @@ def checkup(session: Session, config_file: str | None) -> list[str]:
         ),
         *section("Skipped", _skipped(audit)),
         *section("Known format, but nothing came of it", _some(audit.empty)),
-        *section(f"Unread lines: {session.engine.unread.count:,}", _some(unread) or ["none"]),
+        *section(f"Unread lines: {session.engine.accounts.unread_count:,}", _some(unread) or ["none"]),
         *section("Unpriced models", _some(unpriced) + hint or ["none"]),
         *section("The ledger may be short", audit.lower_bound),
         *section("Reconciled", facts((name, None if usd is None else f"${usd:,.4f}") for name, usd in clients)),
@@ -71,10 +73,11 @@ def _skipped(audit: Audit) -> list[str]:
 
 def _settings(session: Session, audit: Audit, config_file: str | None) -> Iterator[tuple[str, object]]:
     config, clean = session.config, session.redactor.line
-    limits = cache_limits(config)
+    path = session.engine.database.path
     yield "price table", audit.prices
     yield "time zone", audit.timezone
-    yield "cache", clean(f"{limits.folder}, at most {config.cache.max_mb:g} MB", 1000) if limits else "off"
+    yield "history", clean(f"{path}, at most {config.cache.max_mb:g} MB", 1000) if path else "none is kept"
+    yield "it keeps", path and "redacted calls, spans, alerts and conversations, also of deleted logs"
     yield "config file", clean(config_file or "none; defaults apply", 1000)
     usual = msgspec.to_builtins(Config())
     for name, value in msgspec.to_builtins(config).items():
@@ -88,7 +91,7 @@ def _settings(session: Session, audit: Audit, config_file: str | None) -> Iterat
 
 
 def redaction_page(session: Session) -> list[str]:
-    hits = session.engine.redactions
+    hits = session.engine.accounts.redactions()
     rules = [(rule.name, "built in" if rule.hints else "yours") for rule in session.redactor.rules]
     rows = [f"{hits[name]:>7,}  {session.redactor.line(name):<24} {origin}" for name, origin in dict(rules).items()]
     advice = ["Name a regular expression under [redact] in the config:", "", "[redact]", "ticket = 'TKT-[0-9a-f]{32}'"]

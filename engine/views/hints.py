@@ -9,12 +9,11 @@ from agenteye.engine import units
 from agenteye.engine.diagnosis import fixes
 from agenteye.engine.diagnosis.cache_life import life_of
 from agenteye.engine.diagnosis.summarising import KEPT_TOKENS, LARGE_CONTEXT, price_of_compacting, write_rate
+from agenteye.engine.history.task import Task, prompt_size
 from agenteye.engine.ledger.prices import Rates
 from agenteye.engine.model import PICO, Span, State, Usage
 from agenteye.engine.parsing.client import Client
 from agenteye.engine.pipeline import Engine
-from agenteye.engine.state.spans import decode_span
-from agenteye.engine.state.tasks import Task, prompt_size
 from agenteye.engine.timestamps import iso
 
 # Losing the cache of a smaller context costs under this on any model, and its calls are not looked up.
@@ -57,7 +56,7 @@ def hints_of(engine: Engine, task: Task, state: State, now: float) -> list[Hint]
 
 
 def _context_of(engine: Engine, task: Task) -> _Context | None:
-    spans = sorted(map(decode_span, engine.spans.latest_of([task.key], _LATEST_SPANS)), key=lambda span: span.at or 0)
+    spans = sorted(engine.spans.latest_of([task.key], _LATEST_SPANS), key=lambda span: span.at or 0)
     calls = [span for span in spans if prompt_size(span)]
     if not calls or any(span.compaction and (span.at or 0) >= (calls[-1].at or 0) for span in spans):
         return None

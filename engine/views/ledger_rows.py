@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from agenteye.engine.ledger.ledger import SLOT_SECONDS
 from agenteye.engine.ledger.totals import Totals
 from agenteye.engine.pipeline import Engine
 from agenteye.engine.timestamps import day_of
@@ -30,9 +31,9 @@ def ledger_sums(engine: Engine) -> Sums:
     zone = engine.config.zone
     models: defaultdict[str, Totals] = defaultdict(Totals)
     days: defaultdict[str, Totals] = defaultdict(Totals)
-    for model, slot, totals in engine.ledger.by_model_and_slot():
+    for (model, slot), totals in engine.ledger.sums("model", "slot").items():
         models[model or UNKNOWN_KEY] += totals
-        days[day_of(slot, zone) if slot else UNKNOWN_KEY] += totals
+        days[day_of(slot * SLOT_SECONDS, zone) if slot else UNKNOWN_KEY] += totals
     by_day = [Row(day, totals) for day, totals in sorted(days.items()) if totals != Totals()]
     return Sums(sum(models.values(), Totals()), _dearest_first(models), by_day)
 
@@ -52,23 +53,20 @@ def ledger_rows(engine: Engine, grouping: Grouping, sums: Sums | None = None) ->
 
 
 def tasks_of_project(engine: Engine, project: str) -> list[int]:
-    return [key for key, _ in engine.ledger.by_task() if _describe(engine, key)[2] == project]
+    return [key for (key,) in engine.ledger.sums("task") if _describe(engine, key)[2] == project]
 
 
 def _by_task(engine: Engine) -> Iterator[tuple[str, str, str, Totals]]:
-    for key, totals in engine.ledger.by_task():
-        if totals != Totals():
-            yield *_describe(engine, key), totals
+    for (key,), totals in engine.ledger.sums("task").items():
+        yield *_describe(engine, key), totals
 
 
 def _describe(engine: Engine, key: int) -> tuple[str, str, str]:
-    """A task's id, name and project. A sub-agent with no project of its own works in its parent's."""
-    engine.tasks.shelf.trim()
+    """A task's id, name and project."""
     task = engine.tasks.get(key)
     if task is None or not task.id:
         return UNKNOWN_KEY, UNKNOWN_KEY, UNKNOWN_KEY
-    project = next((each.project for each in (task, *engine.tasks.ancestors(task)) if each.project), UNKNOWN_KEY)
-    return task.id, task.label, project
+    return task.id, task.label, engine.tasks.project_of(task) or UNKNOWN_KEY
 
 
 def _dearest_first(sums: dict[str, Totals]) -> list[Row]:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 
 from agenteye.engine import units
 from agenteye.engine.errors import UsageError
+from agenteye.engine.history.task import Task
 from agenteye.engine.model import local_id
 from agenteye.engine.pipeline import Engine
-from agenteye.engine.state.tasks import Task
 
 MAX_LISTED = 20
 TASK_HELP = "a task's id, a unique start of it, the client's own id for the conversation, or a unique name"

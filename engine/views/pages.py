@@ -8,8 +8,10 @@ from typing import Any
 import msgspec
 
 from agenteye.engine import units
-from agenteye.engine.alerts.alert import Alert, AlertBook
+from agenteye.engine.alerts.alert import Alert
+from agenteye.engine.alerts.book import AlertBook
 from agenteye.engine.alerts.causes import NO_RULE, next_step
+from agenteye.engine.history.task import Task
 from agenteye.engine.ingest.payloads import Payload
 from agenteye.engine.ledger.prices import Prices
 from agenteye.engine.model import Span, local_id
@@ -17,7 +19,6 @@ from agenteye.engine.parsing.previews import text_of, unwrapped
 from agenteye.engine.pipeline import Engine
 from agenteye.engine.profile.tree import Node, own_cost
 from agenteye.engine.redact import Redactor, visible
-from agenteye.engine.state.tasks import Task
 from agenteye.engine.views.summaries import run_card
 
 MAX_TEXT_CHARS = 1_000_000

@@ -1,12 +1,12 @@
 """`report --json`. Its long lists are iterators, so that writing it takes no memory to speak of."""
 
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import msgspec
 
+from agenteye.engine.history.task import Task
 from agenteye.engine.session import Session
-from agenteye.engine.state.tasks import Task
 from agenteye.engine.views.audit import audit_of
 from agenteye.engine.views.ledger_rows import Grouping, ledger_rows, ledger_sums
 
@@ -32,7 +32,7 @@ def build_report(session: Session, grouping: Grouping | None = None) -> Report:
     report["audit"] = msgspec.to_builtins(audit_of(session, sums.totals.unpriced_calls))
     if not grouping:
         report |= _activity(session)
-    report["unread_lines"] = engine.unread.count
+    report["unread_lines"] = engine.accounts.unread_count
     return report
 
 
@@ -46,10 +46,9 @@ def _activity(session: Session) -> Report:
         for task in engine.tasks.in_dispatch_order():
             if (task.first_at or 0) <= until and max(task.last_at or 0, task.family_last_at) >= since:
                 yield task
-            engine.tasks.shelf.trim()
 
     def finished(task: Task) -> bool:
-        return engine.tasks.root_of(task) is task and engine.status(task).state not in ("working", "blocked")
+        return engine.tasks.root_of(task).id == task.id and engine.status(task).state not in ("working", "blocked")
 
     alerts = (alert for alert in book.worst_first() if alert.first_at <= until and alert.last_at >= since)
     return {
@@ -60,7 +59,7 @@ def _activity(session: Session) -> Report:
     }
 
 
-def write_json(report: Report, out: BinaryIO) -> None:
+def write_json(report: Report, out: IO[bytes]) -> None:
     """Indented, with each item of a list on a line of its own."""
     for index, (key, value) in enumerate(report.items()):
         out.write(b'%s\n  "%s": ' % (b"," if index else b"{", key.encode()))

@@ -7,14 +7,15 @@ from msgspec.structs import replace
 
 from agenteye.engine.alerts.alert import Alert
 from agenteye.engine.changes import ChangeSet, Listener
+from agenteye.engine.history.task import Task
 from agenteye.engine.ingest.delivery import Health
 from agenteye.engine.ledger.totals import Totals
 from agenteye.engine.live.eventlog import Event, EventLog
 from agenteye.engine.live.rate_window import Rates, RateWindow
+from agenteye.engine.live.recap import Recap
 from agenteye.engine.live.status import Status
 from agenteye.engine.model import key_of
 from agenteye.engine.monitor import Monitor
-from agenteye.engine.state.tasks import Task
 from agenteye.engine.views.task_rows import Sort, TaskTable, task_table
 
 MAX_ALERTS = 200
@@ -81,8 +82,9 @@ class Projector(Listener):
     def __init__(self, monitor: Monitor) -> None:
         self._monitor, self._engine = monitor, monitor.engine
         self._book = monitor.session.watchdog.book
-        self._log, self._rates = EventLog(self._engine), RateWindow(self._engine)
-        self._engine.listeners += [self._log, self._rates, self]
+        self._recap = Recap(self._engine)
+        self._log, self._rates = EventLog(self._engine, self._recap), RateWindow(self._engine, self._recap)
+        self._engine.listeners += [self._recap, self._log, self._rates, self]
         self._events: tuple[object, list[Event]] = (None, [])
         self._gap: tuple[float, int, float | None] = (0.0, 0, None)  # when, after which batch, and the dollars
         # Something has happened since the last snapshot.
@@ -92,6 +94,12 @@ class Projector(Listener):
 
     def on_changes(self, news: ChangeSet) -> None:
         self.changed = True
+
+    def on_history(self) -> None:
+        self.changed = True
+
+    def on_tick(self, now: float) -> None:
+        self.changed |= self._recap.due
 
     def on_status(self, task: Task, status: Status, live: bool) -> None:
         self.changed = True
@@ -112,7 +120,7 @@ class Projector(Listener):
         worst_last = sorted(loud, key=lambda alert: alert.severity)
         alarms = {alert.task: str(alert.kind) for alert in worst_last if self._book.state_of(alert) == "open"}
         table = task_table(engine, query.sort, query.task_filter, query.history, query.selected, alarms)
-        wanted = (self._log.added, monitor.sample, query.log_filter)
+        wanted = (self._log.version(), monitor.sample, query.log_filter)
         if self._events[0] != wanted:
             self._events = (wanted, self._log.events(monitor.sample, query.log_filter))
         progress = monitor.progress()
@@ -127,16 +135,16 @@ class Projector(Listener):
             list(monitor.health),
             progress,
             sum(len(tailer.catalog.logs) for tailer in monitor.session.tailers),
-            engine.unread.count,
-            bool(engine.caveats),
+            engine.accounts.unread_count,
+            bool(engine.accounts.caveats),
             self._unlogged() if progress is None else None,
         )
 
     def _unlogged(self) -> float | None:
         engine, (at, batches, usd) = self._engine, self._gap
-        if batches != engine.batches and engine.clock() - at > _GAP_SECONDS:
+        if batches != engine.changes and engine.clock() - at > _GAP_SECONDS:
             gap = engine.reconciler.gap()
-            self._gap = (engine.clock(), engine.batches, usd := gap.unlogged_usd if gap else None)
+            self._gap = (engine.clock(), engine.changes, usd := gap.unlogged_usd if gap else None)
         return usd
 
     def _alerts(self, query: Query, table: TaskTable, unresolved: list[Alert]) -> list[AlertRow]:

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from agenteye.engine.alerts.alert import AlertBook
+from agenteye.engine.alerts.book import AlertBook
+from agenteye.engine.history.notes import Pattern
+from agenteye.engine.history.task import Task
 from agenteye.engine.ledger.totals import Totals
 from agenteye.engine.live.status import Status
 from agenteye.engine.pipeline import Engine
-from agenteye.engine.state.notes import Pattern
-from agenteye.engine.state.tasks import Task
 from agenteye.engine.timestamps import iso
 
 CARD_PATTERNS = 4

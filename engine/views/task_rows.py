@@ -5,11 +5,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from agenteye.engine.history.task import Task
 from agenteye.engine.ledger.totals import Totals
 from agenteye.engine.live.status import Status
 from agenteye.engine.model import State
 from agenteye.engine.pipeline import Engine
-from agenteye.engine.state.tasks import Task
 from agenteye.engine.views.summaries import elapsed_seconds
 
 Sort = Literal["attention", "cost", "tokens", "recent", "name"]
@@ -112,7 +112,6 @@ def task_table(
         _sum_up(run, live, shown, whole_families, alarms)
     runs.sort(key=lambda run: (*_ORDERS[sort](run), run.task.id))
     rows = [row for run in runs for row in _rows(engine, run, "", "", now)][:MAX_HISTORY]
-    engine.tasks.shelf.trim()
     return TaskTable(rows, states, engine.tasks.count() - len(rows))
 
 
@@ -123,7 +122,7 @@ def _is_current(engine: Engine, task: Task, status: Status, now: float) -> bool:
     if status.state == "done":
         return quiet < timing.history_minutes * 60
     # Most clients log no exit, so a session that has waited for long has probably been closed.
-    return quiet < timing.run_over_minutes * 60 or (status.state == "waiting" and task.presence is not None)
+    return quiet < timing.run_over_minutes * 60 or (status.state == "waiting" and engine.signals.is_open(task.id, now))
 
 
 def _matches(task: Task, status: Status | None, words: list[str]) -> bool:

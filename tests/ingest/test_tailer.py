@@ -24,11 +24,14 @@ class Rounds:
     def __init__(self, session):
         self.session, self.engine, self.tailer = session, session.engine, session.tailers[0]
         self.deliveries = []
+        session.prepare()
 
     def poll(self, last=False):
         for delivery in self.tailer.poll(last):
-            self.deliveries.append(delivery)
+            self.deliveries += [delivery] if getattr(delivery, "batch", None) else []
             self.engine.ingest(delivery)
+        self.engine.catch_up()
+        self.engine.database.commit()
 
     def catch_up(self):
         wait_for(lambda: self.poll(last=True) or self.tailer.caught_up)
@@ -110,7 +113,7 @@ def test_a_half_written_line_waits_and_is_not_unread(tmp_path, follow):
     assert rounds.engine.totals.all_keys()["output_tokens"] in (0, None)
     append(log, text[-20:])
     assert (rounds.catch_up(), rounds.engine.totals.all_keys()["output_tokens"]) == (1, 1)
-    assert rounds.engine.unread.count == 0
+    assert rounds.engine.accounts.unread_count == 0
 
 
 def test_a_whole_last_record_counts_without_its_newline_and_only_once(tmp_path, follow):
@@ -118,7 +121,7 @@ def test_a_whole_last_record_counts_without_its_newline_and_only_once(tmp_path, 
     rounds = follow(tmp_path)
     assert rounds.engine.totals.all_keys()["output_tokens"] == 1
     append(log, "\n", *call(2))
-    assert (rounds.catch_up(), rounds.engine.unread.count) == (2, 0)
+    assert (rounds.catch_up(), rounds.engine.accounts.unread_count) == (2, 0)
 
 
 @pytest.mark.parametrize("after", [1, 3, 6], ids=["shorter", "as long", "longer"])
@@ -128,7 +131,7 @@ def test_truncation_is_noticed_whatever_the_new_size(tmp_path, follow, after):
     os.utime(log, (time.time() - 5,) * 2)
     rounds = follow(tmp_path)
     log.write_bytes(encoded(record for number in range(20, 20 + after) for record in call(number)))
-    assert (rounds.catch_up(), rounds.engine.unread.count) == (3 + after, 0)
+    assert (rounds.catch_up(), rounds.engine.accounts.unread_count) == (3 + after, 0)
 
 
 @pytest.mark.parametrize("how", ["rename", "copy"])
@@ -308,7 +311,7 @@ def test_a_rewritten_document_counts_each_call_once(tmp_path, follow, atomically
         messages.append({"id": f"m{number}", "timestamp": f"2026-03-20T10:00:0{number}Z", **reply})
         document = {"sessionId": "g1", "projectHash": "p", "startTime": "2026-03-20T10:00:00Z", "messages": messages}
         write_over(path, json.dumps(document, indent=2), atomically)
-        assert (rounds.catch_up(), rounds.engine.unread.count) == (number, 0)
+        assert (rounds.catch_up(), rounds.engine.accounts.unread_count) == (number, 0)
     assert not rounds.skipped
 
 
@@ -319,7 +322,7 @@ def test_a_status_file_speaks_until_it_vanishes(tmp_path, follow, atomically):
 
     def presence():
         rounds.catch_up()
-        return rounds.engine.tasks.named("claude-1").presence.state
+        return rounds.engine.signals.best("claude-1", time.time()).state
 
     for second, (status, state) in enumerate([("busy", "working"), ("idle", "waiting"), ("waiting", "blocked")]):
         at = int(time.time() - 10 + second)
@@ -336,7 +339,7 @@ def test_a_lock_that_goes_is_noticed_although_the_next_one_takes_its_inode(tmp_p
     rounds = follow(tmp_path)
     lock.rename(lock.with_name("two.lock"))
     rounds.catch_up()
-    assert [rounds.engine.tasks.named(name).presence.state for name in ("one", "two")] == ["gone", "open"]
+    assert [rounds.engine.signals.best(name, time.time()).state for name in ("one", "two")] == ["gone", "open"]
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -351,7 +354,7 @@ def test_any_writes_and_rotations_between_any_rounds_give_the_totals_of_one_read
             rounds.poll(last=random.random() < 0.7)
     assert rounds.catch_up() == 75
     assert rounds.engine.totals.all_keys() == report_of(whole)["totals"] == report_of(tmp_path / "logs")["totals"]
-    assert (rounds.engine.unread.count, rounds.tailer.catalog.problems) == (0, {})
+    assert (rounds.engine.accounts.unread_count, rounds.tailer.catalog.problems) == (0, {})
 
 
 @pytest.mark.parametrize(("seed", "sample"), [(0, 0), (1, 1), (2, 37), (3, 100)])

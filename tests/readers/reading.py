@@ -3,8 +3,9 @@
 import itertools
 
 from agenteye.engine.config import Config
-from agenteye.engine.ingest.delivery import Delivery, Origin
+from agenteye.engine.ingest.delivery import Origin
 from agenteye.engine.ingest.parser import LogParser
+from agenteye.engine.model import key_of
 from agenteye.engine.parsing.collector import Collector
 from agenteye.engine.parsing.framing import Framer
 from agenteye.engine.pipeline import Engine
@@ -36,14 +37,16 @@ def record_by_record(paths):
     engine = Engine(Config())
     for number, path in enumerate(paths, 1):
         out, framer = Collector("spans", Redactor()), Framer()
-        out.file_time = path.stat().st_mtime
+        out.part, out.written_at = key_of(str(path)), path.stat().st_mtime
         parser = LogParser(str(path), path.name, "log", out)
         for record in framer.feed(path.read_bytes()) + framer.settle(final=True):
             parser.feed(number, [record])
             parser.flush()
-            engine.ingest(Delivery(out.take(number), Origin(path.name, "", out.file_time, 0.0, False)))
+            engine.absorb(out.take(number), Origin(f"{number} {path.name}", "", out.written_at))
+    engine.catch_up()
+    totals = engine.totals.all_keys()
     engine.database.close()
-    return engine.totals.all_keys()
+    return totals
 
 
 def read(*paths, at=60, unread=0, **expected):

@@ -61,8 +61,8 @@ def test_each_tool_call_can_be_opened(sample, tmp_path):
             engine = session.read_once().engine
             runs = [load_run(engine, task) for task in engine.tasks.in_dispatch_order()]
             calls = {node.span.id: node.span for run in runs for node in run.root.walk() if node.span.kind == "tool"}
-            payloads = session.payloads.of(calls.values())
-        assert sum(1 if call.count is None else call.count for call in calls.values()) == engine.totals.tool_calls
+            payloads, totals = session.payloads.of(calls.values()), engine.totals
+        assert sum(1 if call.count is None else call.count for call in calls.values()) == totals.tool_calls
         for identity, call in calls.items():
             payload = payloads[identity]
             opened = (payload.problem, payload.input is not None, bool(payload.outputs))

@@ -159,12 +159,14 @@ def test_a_pydantic_ai_agent_needs_only_its_standard_set_up(tmp_path):
 
 
 class Terminal:
-    """`agenteye run` in a tmux server of its own."""
+    """`agenteye run` in a tmux server of its own, with a stale COLUMNS."""
 
     def __init__(self, folder, *command):
         self._tmux = [program("tmux"), "-u", "-f", os.devnull, "-S", str(folder / "tmux")]
         self._folder = folder
-        ours = shlex.join(["sh", "-c", 'echo $$ > pid; exec "$@"', "sh", *AGENTEYE, "run", "--", *map(str, command)])
+        ours = shlex.join(
+            ["sh", "-c", 'echo $$ > pid; COLUMNS=80 exec "$@"', "sh", *AGENTEYE, "run", "--", *map(str, command)]
+        )
         self.tmux("new-session", "-d", "-x", "170", "-y", "45", "-c", folder, f"{ours}; echo $? > status")
 
     def tmux(self, *arguments):

@@ -134,7 +134,8 @@ def test_an_outage_raises_no_stall_and_drill_down_says_why_it_cannot(server, rel
     with watching("gpu1:~", config=config, listeners=[witness]) as monitor:
 
         def arguments():
-            return next(iter(monitor.session.payloads.of([witness.spans["Bash"]]).values()))
+            call = monitor.ask(lambda: monitor.engine.spans.get("r|Bash")).result(30)
+            return monitor.session.payloads.of([call])[call.id]
 
         assert arguments().input == "ls -l"
         relay.refusing = True

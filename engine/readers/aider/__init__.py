@@ -12,6 +12,7 @@ def _folders(environment: Environment) -> list[str]:
 CLIENT = Client(
     name="aider",
     title="Aider",
+    local_times=True,
     formats=("aider",),
     folders=_folders,
     variables=("AIDER_CHAT_HISTORY_FILE",),

@@ -229,7 +229,7 @@ class ClaudeStreamReader(Reader):
     def _user(self, row: _Row, message: api.Message, cursor: AgentCursor, at: float) -> None:
         self._ready.put(row.parent_tool_use_id, at)
         if replies := self._replies.get(row.parent_tool_use_id):
-            replies.hear(row.uuid or f"{cursor.id} {self.out.place[1]}", is_prompt=False)
+            replies.hear(row.uuid or f"{cursor.id} {self.out.position}", is_prompt=False)
         for block in message.blocks:
             if block.tool_use_id:
                 call = self._calls.get(block.tool_use_id)

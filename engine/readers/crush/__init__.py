@@ -19,6 +19,7 @@ CLIENT = Client(
     name="crush",
     title="Crush",
     formats=("crush",),
+    unordered=True,
     # Relative, because a running Crush writes to the folder that it was started in.
     folders=lambda environment: [".crush/crush.db"],
     index=Index(_data_folder, "projects.json", _databases),

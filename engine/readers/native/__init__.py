@@ -3,5 +3,10 @@
 from agenteye.engine.parsing.client import Client
 
 CLIENT = Client(
-    name=None, title="agenteye events", formats=("agenteye", "recording"), traced=True, opens_model_calls=("agenteye",)
+    name=None,
+    title="agenteye events",
+    formats=("agenteye", "recording"),
+    unordered=True,
+    traced=True,
+    opens_model_calls=("agenteye",),
 )

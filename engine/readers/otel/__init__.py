@@ -2,4 +2,4 @@
 
 from agenteye.engine.parsing.client import Client
 
-CLIENT = Client(name=None, title="OpenTelemetry", formats=("opentelemetry",), traced=True)
+CLIENT = Client(name=None, title="OpenTelemetry", formats=("opentelemetry",), unordered=True, traced=True)

@@ -286,7 +286,7 @@ class VakCostReader(Reader):
             raise Foreign
         session, usage, at = row.session_id or "vak", row.tokens(), parse_time(row.ts)
         self.out.task(session)
-        span = self.out.span(self._ids.of(session, usage, at or self.out.place), session)
+        span = self.out.span(self._ids.of(session, usage, at or self.out.position), session)
         span.kind, span.end, span.status = "model", at, "ok"
         span.model, span.provider, span.cost_usd = row.model, row.provider, row.usd
         self.out.usage(span, usage)

@@ -6,12 +6,12 @@ from itertools import islice
 from typing import NamedTuple
 
 from agenteye.engine.history.search import Scope, Snippet, marker, matches, snippet_of, spread_matches
+from agenteye.engine.history.task import Task
 from agenteye.engine.history.text_index import Term, folded, searched_text
 from agenteye.engine.library import Library
 from agenteye.engine.model import Passage, Span
 from agenteye.engine.pipeline import Engine
 from agenteye.engine.readers import client_of
-from agenteye.engine.state.tasks import Task
 from agenteye.engine.timestamps import iso
 
 # One conversation gets more places than this only when others have no use for them.

@@ -7,10 +7,10 @@ import msgspec
 from msgspec import Struct
 
 from agenteye.engine import units
+from agenteye.engine.history.task import Task, prompt_size
 from agenteye.engine.model import Note, Passage, Role, Span, key_of
 from agenteye.engine.parsing.previews import summary_of
 from agenteye.engine.profile.tree import Material, Node, Run, own_cost
-from agenteye.engine.state.tasks import Task, prompt_size
 from agenteye.engine.views.conversation.edits import Change, by_file, changes_of, took_effect
 
 # "aside" is a model call that says nothing to the user, such as one that compacts the context.

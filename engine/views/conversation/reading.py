@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
+from agenteye.engine.history.task import Task
 from agenteye.engine.ingest.payloads import Payloads
 from agenteye.engine.library import Library
 from agenteye.engine.model import Note, Passage, Span, key_of
 from agenteye.engine.pipeline import Engine
 from agenteye.engine.profile.tree import MAX_SPANS, Material, Run, build_run, gather
 from agenteye.engine.readers import client_of
-from agenteye.engine.state.tasks import Task
 from agenteye.engine.views.conversation.edits import Change, changes_of
 from agenteye.engine.views.conversation.messages import Conversation, Message, build
 

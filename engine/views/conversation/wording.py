@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 
 from agenteye.engine import units
+from agenteye.engine.history.task import Task
 from agenteye.engine.profile.tree import Node
 from agenteye.engine.readers import client_of
 from agenteye.engine.redact import visible
-from agenteye.engine.state.tasks import Task
 from agenteye.engine.views.conversation.edits import files_line
 from agenteye.engine.views.conversation.messages import Conversation, Message
 

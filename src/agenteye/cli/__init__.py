@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from agenteye import __version__
 from agenteye.cli.options import complain
-from agenteye.engine.errors import AgenteyeError, UsageError, reason_of
+from agenteye.engine.errors import AgenteyeError, HistoryError, UsageError, reason_of
 
 _INTERRUPTED = 130
 _OVERVIEW = """\
@@ -82,6 +82,22 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     return options
 
 
+def _run(options: argparse.Namespace) -> int:
+    """If the history fails half-way, a command that can be repeated still answers."""
+    for last_chance in (False, True):
+        try:
+            return int(options.run(options))
+        except HistoryError as error:
+            from agenteye.engine.history.location import give_up
+
+            if error.path is None or options.command in ("run", "history") or "-" in getattr(options, "sources", ()):
+                raise
+            notice, replaced = give_up(error)
+            complain(notice)
+            options.no_cache = last_chance or not replaced
+    return int(options.run(options))
+
+
 def _stand_in_for_closed_streams() -> None:
     """Else the next file that we open would take a stream's place. Writing to stdout still fails, and says so."""
     for number, name in enumerate(("stdin", "stdout", "stderr")):
@@ -98,7 +114,7 @@ def main(arguments: list[str] | None = None) -> int:
             stream.reconfigure(errors="replace")
     try:
         options = _parse(sys.argv[1:] if arguments is None else arguments)
-        status: int = options.run(options)
+        status = _run(options)
         sys.stdout.flush()
     except AgenteyeError as error:
         complain(str(error))

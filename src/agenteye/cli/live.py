@@ -147,6 +147,8 @@ def _signals(handler: SignalHandler) -> Iterator[None]:
 
 def _use_the_terminal() -> None:
     """Textual reads standard input and draws on standard error; one may carry a log, the other go to a file."""
+    for name in ("COLUMNS", "LINES"):  # it would go by these, which are stale as soon as a window is resized
+        os.environ.pop(name, None)
     if not os.isatty(2):
         vars(sys)["__stderr__"] = sys.__stdout__
     if not os.isatty(0):

@@ -1,10 +1,12 @@
 """The options that commands share, and the session that they describe."""
 
 import argparse
+import contextlib
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from agenteye.cli.progress import ProgressBar
 from agenteye.engine.errors import AgenteyeError, UsageError
 
 if TYPE_CHECKING:
@@ -13,7 +15,7 @@ if TYPE_CHECKING:
     from agenteye.engine.session import Session
     from agenteye.engine.sources.source import Source
 
-SOURCE_HELP = "a folder, file, glob, - for stdin, [user@]host:path, ssh://[user@]host[:port]/path or @group"
+SOURCE_HELP = "a folder, file, glob, - for stdin, [user@]host:path, ssh://[user@]host[:port]/path, @local or @group"
 
 
 def complain(message: str) -> None:
@@ -49,7 +51,8 @@ def add_shared_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--until", metavar="T", help="count up to and including a day or a time")
     group.add_argument("--timezone", metavar="ZONE", help="whose days to use, such as Europe/Oslo; default: yours")
     group.add_argument("--ssh-command", metavar="COMMAND", help="instead of ssh, such as 'ssh -F my_config'")
-    group.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
+    group.add_argument("--no-cache", action="store_true", help="neither read nor write the history")
+    group.add_argument("--kept", action="store_true", help="also count the deleted logs once read under a named path")
     group.add_argument("--ascii", action="store_true", help="draw with ASCII characters only")
 
 
@@ -68,14 +71,15 @@ def config_from(options: argparse.Namespace) -> "Config":
     return config
 
 
+@contextlib.contextmanager
 def open_session(
     options: argparse.Namespace,
     config: "Config",
     depth: "Depth" = "spans",
     sources: "Sequence[Source] | None" = None,
     ignored: frozenset[str] = frozenset(),
-) -> "Session":
-    """A session on `sources`, or else on `options.sources`. Use it as a context manager.
+) -> "Iterator[Session]":
+    """A session on `sources`, or else on `options.sources`.
 
     A local source that cannot be opened is an error. A host that cannot is noted in the
     session's `failures`, unless no other source is left.
@@ -90,13 +94,21 @@ def open_session(
     if since > until:
         raise UsageError("--since is later than --until")
     chosen = resolve_sources(options.sources, config) if sources is None else list(sources)
-    session = Session(chosen, config, depth, Window(since, until), ignored)
+    session = Session(chosen, config, depth, Window(since, until), ignored, kept=options.kept)
+    session.on_progress = ProgressBar("reading logs")
     try:
-        session.open()
-    except BaseException:
-        session.close()
-        raise
-    return session
+        with session:
+            _tell_notices(session)
+            session.open()
+            yield session
+    finally:
+        session.on_progress(1)
+        _tell_notices(session)
+
+
+def _tell_notices(session: "Session") -> None:
+    while session.notices:
+        complain(session.notices.pop(0))
 
 
 def exit_status(session: "Session") -> int:

@@ -5,11 +5,11 @@ import sys
 from agenteye.engine import units
 from agenteye.engine.alerts.alert import Alert
 from agenteye.engine.bounded import Recent
-from agenteye.engine.changes import ChangeSet, Listener
+from agenteye.engine.changes import Listener
 from agenteye.engine.glyphs import asciified
+from agenteye.engine.history.task import Task
 from agenteye.engine.live.status import Status
 from agenteye.engine.monitor import Monitor
-from agenteye.engine.state.tasks import Task
 
 # What is told of history: its latest tasks and its worst alerts.
 HISTORY_TASKS, HISTORY_ALERTS = 20, 10
@@ -30,8 +30,8 @@ class PlainOutput(Listener):
         self._trouble: dict[str, str | None] = {}
         self.error: OSError | None = None
 
-    def on_changes(self, news: ChangeSet) -> None:
-        self._history_untold |= not news.origin.live
+    def on_history(self) -> None:
+        self._history_untold = True
 
     def on_status(self, task: Task, status: Status, live: bool) -> None:
         if self._said.get(task.id) == status.meaning or (task.passive and self._echoed):
@@ -72,9 +72,11 @@ class PlainOutput(Listener):
                 self._print(now, "stale" if health.state == "down" else "source", health.host, cause or "connected")
         if self._history_untold and "" not in self._engine.loading:
             self._tell_history()
-        if self._engine.unread.count > self._unread and self._engine.unread.latest:
-            new, self._unread = self._engine.unread.count - self._unread, self._engine.unread.count
-            file, line = self._engine.unread.latest[-1]
+        accounts = self._engine.accounts
+        for file, line in (
+            accounts.latest_unread(1) if "" not in self._engine.loading and accounts.unread_count > self._unread else ()
+        ):
+            new, self._unread = accounts.unread_count - self._unread, accounts.unread_count
             print(
                 f"agenteye: {units.plural(new, 'unread line')}; in {file}: {line.reason}", file=sys.stderr, flush=True
             )

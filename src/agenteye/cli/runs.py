@@ -11,9 +11,9 @@ from agenteye.cli.options import complain
 from agenteye.engine.errors import AgenteyeError, UsageError, reason_of
 
 if TYPE_CHECKING:
+    from agenteye.engine.history.task import Task
     from agenteye.engine.pipeline import Engine
     from agenteye.engine.session import Session
-    from agenteye.engine.state.tasks import Task
 
 PIPE_COLUMNS = 120
 _FEWEST_COLUMNS = 40
@@ -44,7 +44,7 @@ def chosen_run(engine: "Engine", wanted: str) -> "Task | None":
 
 
 def mention_unread(engine: "Engine") -> None:
-    if count := engine.unread.count:
+    if count := engine.accounts.unread_count:
         complain(f"{count:,} of the logs' lines could not be read; agenteye doctor shows why")
 
 

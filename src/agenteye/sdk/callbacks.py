@@ -7,7 +7,8 @@ from typing import Any
 
 from agenteye.engine.changes import ChangeSet, Listener
 from agenteye.engine.config import load_config
-from agenteye.engine.ingest.delivery import Delivery, Origin
+from agenteye.engine.history.task import Task
+from agenteye.engine.ingest.delivery import Origin
 from agenteye.engine.ledger.totals import Totals
 from agenteye.engine.live.status import Status
 from agenteye.engine.model import key_of
@@ -16,7 +17,6 @@ from agenteye.engine.pipeline import Engine
 from agenteye.engine.readers.native.events import NativeReader
 from agenteye.engine.redact import Redactor
 from agenteye.engine.sinks.sink import Event, Sink, as_sink, lines_of
-from agenteye.engine.state.tasks import Task
 from agenteye.sdk.scope import CURRENT, IN_CALLBACK
 from agenteye.sdk.ticks import CostTick, StatusLine
 
@@ -59,8 +59,8 @@ class Callbacks(Sink, Listener):
                     self._reader.feed(_record(event))
                     # A state that lasted for less than a batch is still owed its line.
                     if self._on_status:
-                        engine.ingest(Delivery(self._collector.take(0), _ORIGIN))
-            engine.ingest(Delivery(self._collector.take(0), _ORIGIN))
+                        engine.absorb(self._collector.take(0), _ORIGIN)
+            engine.absorb(self._collector.take(0), _ORIGIN)
 
     def stop(self) -> None:
         with self._lock:

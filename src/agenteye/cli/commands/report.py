@@ -20,6 +20,7 @@ EXAMPLES = """\
   agenteye report ./sessions --json --budget 5    exits 3 if over five dollars
 """
 OVER_BUDGET = 3
+_SPOOL_BYTES = 32 << 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,20 +31,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    import tempfile
+
     from agenteye.engine.units import dollars
-    from agenteye.engine.views.remembered import remembered_ledger
     from agenteye.engine.views.report import build_report, write_json
 
     gc.set_threshold(50_000)  # reading makes millions of short-lived objects and next to no cycles
     config = config_from(options)
     with open_session(options, config, "ledger" if options.by else "spans") as session:
-        if options.by:
-            report = remembered_ledger(session, options.by)
-        else:
+        if not options.by:
             _ = session.watchdog
-            report = build_report(session.read_once())
+        report = build_report(session.read_once(), options.by)
         if options.json:
-            write_json(report, sys.stdout.buffer)
+            # All or nothing, since the history may turn out to be damaged half-way.
+            with tempfile.SpooledTemporaryFile(_SPOOL_BYTES) as spool:
+                write_json(report, spool)
+                spool.seek(0)
+                sys.stdout.buffer.writelines(spool)
         else:
             from agenteye.cli.tables import print_report
 
@@ -51,7 +55,9 @@ def run(options: argparse.Namespace) -> int:
         sys.stdout.flush()
         for file, count in list(report["audit"]["unread_by_file"].items())[:3] if options.json else ():
             complain(f"{file}: {count} unread; agenteye doctor shows why")
-        for advice in {line.reason for _, line in session.engine.unread.latest if "upgrade agenteye" in line.reason}:
+        for advice in {
+            line.reason for _, line in session.engine.accounts.latest_unread() if "upgrade agenteye" in line.reason
+        }:
             complain(advice)
         spent, budget = report["totals"]["cost_usd"], config.budget.total
         if budget is not None and spent is not None and spent > budget:

@@ -2,6 +2,7 @@
 
 from agenteye.engine.config import Config
 from agenteye.engine.live.eventlog import EventLog
+from agenteye.engine.live.recap import Recap
 from tests.support import append, session_on, span
 
 
@@ -11,7 +12,7 @@ def read(tmp_path, size):
         outcome = {"status": "error", "error": "boom"} if n % 100 == 0 else {"output": f"result {n}"}
         events += span("tool", f"t{n}", n, n + 0.5, input={"n": n}, **outcome)
     session = session_on(append(tmp_path / "a.jsonl", *events), config=Config(event_log_size=size))
-    log = EventLog(session.engine)
+    log = EventLog(session.engine, Recap(session.engine))
     session.engine.listeners.append(log)
     return session.read_once(), log
 

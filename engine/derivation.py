@@ -1,0 +1,254 @@
+"""Derives a scope's tasks, sums, patterns and alerts from the facts, in one of two ways.
+
+A review works one task out afresh from all its records, and is the definition: its result depends on content alone.
+Following adds one batch to what is there. It is quick, and is corrected by a review wherever order could matter.
+"""
+
+import heapq
+from collections import deque
+from collections.abc import Iterator
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from agenteye.engine.changes import ChangeSet
+from agenteye.engine.history.facts import tasks_in
+from agenteye.engine.history.notes import Notes, failure_of
+from agenteye.engine.history.scope import Due, Scope
+from agenteye.engine.history.spans import PAGE, SpanChange, Spans
+from agenteye.engine.history.task import Task
+from agenteye.engine.history.tasks import Tasks
+from agenteye.engine.ingest.delivery import Origin
+from agenteye.engine.ledger.ledger import Ledger, Sums
+from agenteye.engine.ledger.reconcile import Reconciler
+from agenteye.engine.model import Batch, Note, Span, entry_of, key_of
+
+Record = Span | Note
+# Of what another process has stored, no more than this is followed.
+_MAX_FOLLOWED_ROWS = 5000
+
+
+class Rules(Protocol):
+    def review(self, key: int, task: Task, records: Iterator[Record], watched: bool) -> None:
+        """Replaces a task's alerts by those that follow from all its records. It takes every one of them."""
+
+    def forget(self, task: int) -> None:
+        """It has records that the rules have not seen."""
+
+    def knows(self, task: int) -> bool:
+        """Whether the rules have seen all its records so far, and can go on from there."""
+
+
+def moment(record: Record) -> tuple[float, int]:
+    """The order in which rules see records. A turn ends after whatever ends with it."""
+    if isinstance(record, Note):
+        return record.at or 0, 2 * record.is_failure_of_span
+    return record.at or 0, 3 if record.kind == "turn" else 1
+
+
+class Derivation:
+    def __init__(self, scope: Scope, tasks: Tasks, spans: Spans, notes: Notes, ledger: Ledger, detailed: bool) -> None:
+        self._scope, self._tasks, self._spans, self._notes, self._ledger = scope, tasks, spans, notes, ledger
+        self._detailed = detailed
+        self.reconciler = Reconciler(scope, ledger, tasks)
+        self.rules: Rules | None = None
+
+    def stored_since(self, log: int, mark: int) -> Batch | None:
+        """What a log holds above a mark, as a batch. None if that is much."""
+        tasks = self.tasks_of(log, mark)
+        sightings = self._spans.added_to(log, tasks, mark, _MAX_FOLLOWED_ROWS)
+        notes = self._notes.added_to(log, tasks, mark, _MAX_FOLLOWED_ROWS) if self._detailed else []
+        if len(sightings) + len(notes) >= _MAX_FOLLOWED_ROWS:
+            return None
+        entries = [entry for entry, _ in sightings if entry.closed >= 0]
+        return Batch(0, entries=entries, spans=[span for _, span in sightings], notes=notes)
+
+    def tasks_of(self, log: int, mark: int) -> list[int]:
+        return self._scope.database.column("SELECT task FROM task_facts WHERE log = ? AND mark > ?", log, mark)
+
+    def follow(self, log: int, mark: int, batch: Batch, origin: Origin, now: float, in_hand: bool) -> ChangeSet:
+        """Takes in a log's rows up to `mark`, which `batch` holds."""
+        scope, tasks, live = self._scope, self._tasks, origin.live
+        keys = list(tasks_in(batch)) if in_hand else self.tasks_of(log, scope.members.get(log, 0))
+        if live and self.rules:
+            self._prime(keys)
+        if log not in scope.members:
+            scope.join({log: 0})
+        tasks.unrank(keys)
+        written = {key_of(update.id) for update in batch.tasks if update.last_at is not None} if in_hand else None
+        touched = {key: task for key in keys if (task := self._assembled(key, now if live else None, written))}
+        rivals: set[int] = set()
+        entries = self._spans.take_entries(log, batch.entries, rivals)
+        sightings = self._spans.take_spans(log, batch.spans, rivals) if self._detailed else []
+        notes = self._notes.take(batch.notes, rivals) if self._detailed else []
+        scope.join({log: mark})
+        self._ledger.record(entries)
+
+        spans: list[SpanChange] = []
+        for given, old, span in sightings:
+            # A fork's state follows its own file, also through the history that it only copied.
+            if task := tasks.get(key_of(span.task if given.adrift else given.task)):
+                task.follow(span)
+                if opened := _is_open_agent(span) - _is_open_agent(old):
+                    self._count_open(task, opened)
+                tasks.put(task)
+            if old != span:
+                spans.append((old, span))
+                notes += [failure_of(span)] if span.failed and not (old and old.failed) else []
+        self._notes.count(notes)
+
+        for task in list(touched.values()):
+            if task.minds_family or batch.running_totals or not in_hand:
+                rivals.update(self._with_rests(task))
+            if self._detailed and (batch.dispatches or not in_hand):
+                touched |= {child.key: child for child in tasks.pair_by_prompt(task.key)}
+            if task.kin and not live:
+                rivals.add(task.key)
+        if batch.superseded or not in_hand:
+            query = "SELECT task FROM supersedes CROSS JOIN own_stand_ins USING (name) WHERE supersedes.log = ?"
+            rivals.update(scope.database.column(query, log))
+        scope.mark_stale(rivals, Due.FACTS)
+        return ChangeSet(origin, batch, spans, notes, entries, list(touched.values()))
+
+    def _with_rests(self, task: Task) -> list[int]:
+        query = "SELECT task FROM own_running_totals WHERE task = ? LIMIT 1"
+        return self._scope.database.column(query, task.key)
+
+    def _prime(self, keys: list[int]) -> None:
+        """The rules go on from a task's earlier records, so they must have seen them."""
+        assert self.rules
+        unknown = [key for key in keys if not self.rules.knows(key)]
+        stale = self._scope.stale_among(unknown) if unknown else {}
+        for key in unknown:
+            if key in stale or self._tasks.get(key):
+                self.review(key, Due.FACTS if key in stale else Due.KIN, watched=True, ahead=key not in stale)
+
+    def _assembled(self, key: int, heard_at: float | None, written: set[int] | None) -> Task | None:
+        """`written` holds the tasks that the batch has a record of their own for, if that is known."""
+        tasks = self._tasks
+        known = tasks.get(key)
+        before = known and (known.parent_id, known.prompt_key, known.last_at)
+        task = tasks.assemble(key, known)
+        if task is None:
+            return None
+        own = key in written if written is not None else task.last_at != (before and before[2])
+        stirred = tasks.stir(task, heard_at if own else None)
+        if heard_at:  # which is not in the logs, and so must not outlast this process
+            self._scope.mark_stale({key, *(each.key for each in stirred)}, Due.LATER)
+        self._scope.mark_stale((each.key for each in stirred[1:] if each.rests), Due.KIN)
+        if before and before[0] and before[0] != task.parent_id:
+            self._scope.mark_stale((key_of(before[0]), key_of(task.parent_id or before[0])), Due.KIN)
+        if (
+            self._detailed
+            and task.parent_id
+            and task.prompt_key
+            and (before or ())[:2] != (task.parent_id, task.prompt_key)
+        ):
+            tasks.pair_by_prompt(key_of(task.parent_id), [task.prompt_key])
+        return task
+
+    def _count_open(self, task: Task, opened: int) -> None:
+        task.open_agents += opened
+        if parent := self._tasks.named(task.parent_id):
+            parent.open_subagents += opened
+            self._tasks.put(parent)
+
+    def review(self, key: int, due: Due, watched: bool = False, ahead: bool = False) -> Task | None:
+        """`ahead` means that its logs already say more of the task than has been taken in."""
+        scope, tasks = self._scope, self._tasks
+        old = tasks.get(key)
+        tasks.unrank([key])
+        task = _without_spans(old) if old and ahead else tasks.assemble(key, None)
+        spoken_of = task is not None
+        task = task or Task(old.id if old else "")
+        tasks.gather_family(task)
+        rests = self.reconciler.rests(task) if spoken_of else None
+        task.rests, task.minds_family = rests or [], rests is not None
+        if spoken_of:
+            tasks.put(task)
+            if self._detailed and task.parent_id and task.prompt_key:
+                tasks.pair_by_prompt(key_of(task.parent_id), [task.prompt_key])
+        sums, kin = Sums(), set[int]()
+        records = self._records(key, task, sums, kin)
+        if self.rules:
+            self.rules.review(key, task, records, watched or key in tasks.heard)
+        else:
+            deque(records, 0)
+        task.totals = task.all_totals = self._ledger.replace(key, sums)
+        task.kin = sorted(kin - {key})
+        if key in tasks.heard:
+            scope.database.run("UPDATE stale SET due = 0 WHERE scope = ? AND task = ?", scope.id, key)
+        else:
+            scope.mark_fresh(key)
+        if spoken_of or (old and task.family_last_at):
+            task.totals = tasks.windowed(key) if tasks.windowed else task.totals
+            tasks.stir(task)
+            if self._detailed and task.family_last_at:
+                tasks.pair_by_prompt(key)
+        else:
+            tasks.remove(key)
+            scope.database.run("DELETE FROM gaps WHERE scope = ? AND task = ?", scope.id, key)
+        scope.mark_stale(self._affected(task, old, due) - {key}, Due.KIN)
+        return task if spoken_of else None
+
+    def _affected(self, task: Task, old: Task | None, due: Due) -> set[int]:
+        """The tasks whose own review would now come out otherwise."""
+        affected: set[int] = set()
+        if due == Due.FACTS:
+            affected.update(task.kin, old.kin if old else ())
+            affected.update(above.key for above in self._tasks.ancestors(task) if above.minds_family)
+        if task.parent_id and task.open_agents != (old.open_agents if old else 0):
+            affected.add(key_of(task.parent_id))
+        if old and old.parent_id:
+            shrank = max(task.last_at or 0, task.family_last_at) < max(old.last_at or 0, old.family_last_at)
+            if shrank or old.parent_id != task.parent_id:
+                affected.update(map(key_of, filter(None, (old.parent_id, task.parent_id))))
+        return affected
+
+    def _records(self, key: int, task: Task, sums: Sums, kin: set[int]) -> Iterator[Record]:
+        """A task's own records in order. On the way they go into its state, its sums and its patterns."""
+        if not self._detailed:
+            yield from self._own_spans(key, task, sums, kin)
+            return
+        self._notes.uncount(key)
+        lines: list[Note] = []
+        both: tuple[Iterator[Record], ...] = (self._notes.held_by(key, kin), self._own_spans(key, task, sums, kin))
+        for record in heapq.merge(*both, key=moment):
+            yield record
+            if isinstance(record, Note):
+                lines.append(record)
+            elif record.failed:
+                lines.append(failure_of(record))
+                yield lines[-1]
+            if len(lines) > PAGE:
+                self._notes.count(lines)
+                lines.clear()
+        self._notes.count(lines)
+
+    def _own_spans(self, key: int, task: Task, sums: Sums, kin: set[int]) -> Iterator[Span]:
+        for entry, span, holders in self._spans.held_by(key, self._detailed):
+            if holders:
+                kin.update(holders)
+            if entry.task == key:
+                sums.add(entry)
+            if span:
+                own = span.task == task.id
+                if own or (holders and holders.get(key)):
+                    task.follow(span)
+                    task.open_agents += own and _is_open_agent(span)
+                if own:
+                    yield span
+        for span in task.rests:
+            if rest := entry_of(span):
+                sums.add(self._spans.priced(rest))
+
+
+def _without_spans(task: Task) -> Task:
+    blank = Task("")
+    return replace(
+        task, **{name: getattr(blank, name) for name in ("open_calls", "open_agents", "context_at", "peak_context")}
+    )
+
+
+def _is_open_agent(span: Span | None) -> bool:
+    return span is not None and span.kind == "agent" and span.end is None

@@ -1,0 +1,249 @@
+"""A scope's tasks: each made from what all its logs say of it, and tied to its parent."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from math import inf
+
+import msgspec
+
+from agenteye.engine.bounded import Recent
+from agenteye.engine.history.database import IN_LIST, listed
+from agenteye.engine.history.merging import Rank, TaskPart, merged_task
+from agenteye.engine.history.rows import TASK_MORE, pack
+from agenteye.engine.history.scope import Scope
+from agenteye.engine.history.task import Task
+from agenteye.engine.ledger.totals import Totals
+from agenteye.engine.model import TaskUpdate, key_of
+
+MAX_HELD = 1000
+MAX_HEARD = 20_000
+MAX_DEPTH = 100
+_PAGE = 200
+_decode = msgspec.msgpack.Decoder(Task).decode
+_PARTS = (
+    "SELECT part.id, project, first_at, last_at, more, part.format, host, path,"
+    " EXISTS (SELECT 1 FROM supersedes WHERE log = part.log), log, part.mark"
+    " FROM own_task_facts part CROSS JOIN logs ON logs.id = log WHERE task = ?"
+)
+
+
+class Tasks:
+    """Only those used lately are in memory. Whoever changes one must `put` it."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope, self._database = scope, scope.database
+        self._held: Recent[int, Task] = Recent(MAX_HELD)
+        self._changed: dict[int, Task] = {}
+        self._ranks: Recent[int, Rank] = Recent(MAX_HELD)
+        # When a line of a task, or of one below it, last arrived while we watched.
+        self.heard: Recent[int, float] = Recent(MAX_HEARD)
+        # How far each host's clock is ahead of ours.
+        self.skews: dict[str, float] = {}
+        # Gives a task's totals, if there is a --since or an --until.
+        self.windowed: Callable[[int], Totals] | None = None
+        self._database.before_commit.append(self._save)
+
+    def get(self, key: int) -> Task | None:
+        task = self._changed.get(key) or self._held.get(key)
+        return task or next(self._select("key = ?", key), None)
+
+    def named(self, identity: str | None) -> Task | None:
+        return self.get(key_of(identity)) if identity else None
+
+    def put(self, task: Task) -> Task:
+        key = task.key
+        if len(self._changed) >= MAX_HELD:
+            self._save()
+        self._changed[key] = self._held.put(key, task)
+        return task
+
+    def remove(self, key: int) -> None:
+        self._held.pop(key, None)
+        self._changed.pop(key, None)
+        self._database.run("DELETE FROM tasks WHERE scope = ? AND key = ?", self._scope.id, key)
+
+    def forget_held(self) -> None:
+        for held in (self._held, self._changed, self._ranks):
+            held.clear()
+
+    def ancestors(self, task: Task) -> Iterator[Task]:
+        """Nearest first. Logs can describe a ring of parents; it is cut where it closes."""
+        passed = {task.id}
+        while (parent := self.named(task.parent_id)) and parent.id not in passed and len(passed) < MAX_DEPTH:
+            passed.add(parent.id)
+            yield (task := parent)
+
+    def root_of(self, task: Task) -> Task:
+        """The topmost ancestor that has a log here."""
+        return [task, *(above for above in self.ancestors(task) if above.seen)][-1] if task.parent_id else task
+
+    def project_of(self, task: Task) -> str | None:
+        """A sub-agent with no project of its own works in its parent's."""
+        return task.project or next((above.project for above in self.ancestors(task) if above.project), None)
+
+    def family(self, key: int) -> list[int]:
+        """The keys of a task and all its descendants."""
+        self._save()
+        query = (
+            "WITH RECURSIVE family(key) AS (SELECT ? UNION SELECT tasks.key FROM family CROSS JOIN tasks"
+            " WHERE scope = ? AND parent = family.key AND parent) SELECT key FROM family"
+        )
+        return self._database.column(query, key, self._scope.id)
+
+    def in_dispatch_order(self) -> Iterator[Task]:
+        at, key = -inf, 0
+        while page := list(self._select("(first_at, key) > (?, ?) ORDER BY first_at, key LIMIT ?", at, key, _PAGE)):
+            at, key = page[-1].first_at or 0.0, page[-1].key
+            yield from page
+
+    def latest(self, limit: int, since: float = 0) -> Iterator[Task]:
+        return self._in_pages("active_at >= ? ORDER BY active_at DESC, key LIMIT ?", since, limit)
+
+    def in_flux(self, limit: int, since: float) -> Iterator[Task]:
+        """The latest of those whose status can change with nothing but time."""
+        return self._in_pages(
+            "(unfinished OR active_at >= ?) AND active_at >= 0 ORDER BY active_at DESC LIMIT ?", since, limit
+        )
+
+    def count(self) -> int:
+        self._save()
+        return int(self._database.value("SELECT count(active_at) FROM tasks WHERE scope = ?", self._scope.id))
+
+    def unreconciled(self) -> list[int]:
+        """Those that have changed since this was last asked."""
+        self._save()
+        theirs = "tasks INDEXED BY unreconciled_tasks {} WHERE scope = ? AND NOT reconciled"
+        keys = self._database.column(f"SELECT key FROM {theirs.format('')}", self._scope.id)
+        if keys:
+            self._database.run(f"UPDATE {theirs.format('SET reconciled = 1')}", self._scope.id)
+        return keys
+
+    def rank(self, key: int) -> Rank:
+        """From the facts, since the task itself may not be up to date yet. A copy goes on beyond its original."""
+        rank = self._ranks.get(key)
+        if rank is None:
+            task = self._from_facts(key)[0] or TaskUpdate("", began=inf)
+            began = getattr(task, "forked_at", None) or task.began or 0
+            rank = self._ranks.put(key, (began, task.last_at or 0, task.id))
+        return rank
+
+    def id_of(self, key: int) -> str:
+        task = self._changed.get(key) or self._held.get(key)
+        return task.id if task else self.rank(key)[2]
+
+    def unrank(self, keys: Iterable[int] | None = None) -> None:
+        for key in list(self._ranks) if keys is None else keys:
+            self._ranks.pop(key, None)
+
+    def assemble(self, key: int, task: Task | None) -> Task | None:
+        """Brings up to date what its logs say of it directly. None if they no longer speak of it."""
+        update, own, mark = self._from_facts(key)
+        if update is None:
+            return None
+        task = task or Task(update.id)
+        for name in TaskUpdate.__struct_fields__:
+            setattr(task, name, getattr(update, name))
+        task.model, task.mark = task.context_model or task.model, mark
+        task.title, task.paths = task.title or task.prompted_as[0], task.prompted_as[1] or task.paths
+        if own:
+            task.host, task.format, task.source = (
+                own.host,
+                own.format,
+                f"{own.host}:{own.path}" if own.host else own.path,
+            )
+        task.clock_skew = self.skews.get(task.host, 0.0)
+        return task
+
+    def gather_family(self, task: Task) -> None:
+        self._save()
+        query = "SELECT max(last_at), total(open_agents) FROM tasks WHERE scope = ? AND parent = ? AND parent"
+        ((last_at, open_agents),) = self._database.rows(query, self._scope.id, task.key)
+        task.family_last_at, task.open_subagents = last_at or 0.0, int(open_agents)
+
+    def stir(self, task: Task, heard_at: float | None = None) -> list[Task]:
+        """Puts a task, and passes its activity on to those above it. Returns the ones that this changes."""
+        if task.parent_id and self.named(task.parent_id) is None:
+            self.put(Task(task.parent_id))
+        latest, stirred = max(task.last_at or 0, task.family_last_at), []
+        for each in (task, *self.ancestors(task)) if task.parent_id else (task,):
+            if each is not task and each.family_last_at >= latest and heard_at is None:
+                break
+            each.family_last_at = each.family_last_at if each is task else max(each.family_last_at, latest)
+            heard = self.heard.put(each.key, heard_at) if heard_at else self.heard.get(each.key, 0.0)
+            each.active_at = max(max(each.last_at or 0, each.family_last_at) - task.clock_skew, heard)
+            stirred.append(self.put(each))
+        return stirred
+
+    def pair_by_prompt(self, parent: int, prompts: Iterable[int] | None = None) -> list[Task]:
+        """Gives sub-agents their calls where only the prompt links them; equal prompts pair up in order."""
+        self._save()
+        children = "scope = ? AND parent = ? AND parent AND prompt"
+        if prompts is None:
+            prompts = self._database.column(
+                f"SELECT DISTINCT prompt FROM tasks WHERE {children}", self._scope.id, parent
+            )
+        paired = []
+        for prompt in prompts:
+            calls = self._database.rows(
+                "SELECT span, label, paths FROM own_dispatches WHERE task = ? AND prompt = ? GROUP BY span"
+                " ORDER BY min(at), span",
+                *(parent, prompt),
+            )
+            found = list(self._select("parent = ? AND parent AND prompt = ? ORDER BY +first_at, key", parent, prompt))
+            for child, (span, label, paths) in zip(found, calls + [(None, None, None)] * len(found), strict=False):
+                if child.prompted_by != span:
+                    child.prompted_by, child.prompted_as = span, (label, tuple(paths.split("\n")) if paths else None)
+                    paired.append(self.put(self.assemble(child.key, child) or child))
+        return paired
+
+    def _from_facts(self, key: int) -> tuple[TaskUpdate | None, TaskPart | None, int]:
+        rows = self._database.rows(_PARTS, key)
+        if not rows:
+            return None, None, 0
+        identity, parts = max(row[0] for row in rows), list[TaskPart]()
+        for _, project, first_at, last_at, more, *about, _ in rows:
+            if more or last_at is not None or project or not parts:
+                update = TaskUpdate(identity, project=project, first_at=first_at, last_at=last_at)
+                parts.append(TaskPart(self._database.decoded(partial(TASK_MORE.fill, update), more), *about))
+        # The ledger may know a task by its key alone.
+        return (*merged_task(parts), max(row[-1] for row in rows)) if key_of(identity) == key else (None, None, 0)
+
+    def _in_pages(self, condition: str, *values: object) -> Iterator[Task]:
+        self._save()
+        query = f"SELECT key FROM tasks WHERE scope = ? AND {condition}"
+        for page in self._database.pages(_PAGE, query, self._scope.id, *values):
+            if missing := [key for key in page if key not in self._held]:
+                list(self._select(f"key {IN_LIST}", listed(missing)))
+            yield from filter(None, map(self.get, page))
+
+    def _select(self, condition: str, *values: object) -> Iterator[Task]:
+        if not condition.startswith("key "):
+            self._save()
+        query = f"SELECT key, item FROM tasks WHERE scope = ? AND {condition}"
+        for key, item in self._database.rows(query, self._scope.id, *values):
+            task = self._changed.get(key) or self._held.get(key)
+            if task is None:
+                task = self._database.decoded(_decode, item)
+                task.totals = self.windowed(key) if self.windowed else task.all_totals
+            yield self._held.put(key, task)
+
+    def _save(self) -> None:
+        if self._changed:
+            with self._database.changing():
+                changed, self._changed = self._changed, {}
+                self._database.insert("REPLACE INTO tasks", [self._row(*item) for item in changed.items()])
+
+    def _row(self, key: int, task: Task) -> tuple[object, ...]:
+        parent = key_of(task.parent_id) if task.parent_id else 0
+        times = (task.first_at, max(task.last_at or 0, task.family_last_at), task.active_at if task.seen else None)
+        return (
+            self._scope.id,
+            key,
+            parent,
+            task.prompt_key or 0,
+            *times,
+            int(task.unfinished),
+            task.open_agents,
+            0,
+            pack(task),
+        )

@@ -1,0 +1,194 @@
+"""Between one source's logs and the history: says what has to be read, and stores what was."""
+
+import time
+from collections.abc import Callable, Collection, Iterable
+from functools import cache, cached_property
+
+from agenteye.engine.history.database import Database
+from agenteye.engine.history.facts import Facts, tasks_in
+from agenteye.engine.history.logs import Cursor, Logs, StoredLog, name_of
+from agenteye.engine.history.rows import pack
+from agenteye.engine.history.scope import Scope
+from agenteye.engine.ingest.bookmark import Bookmark, has_only_grown, is_unchanged, mark_of, recall, still_holds
+from agenteye.engine.ingest.checkpoints import program_stamp
+from agenteye.engine.ingest.delivery import Delivery, Origin, Roster, Stored
+from agenteye.engine.ingest.log import Log, LogFile, Reading
+from agenteye.engine.model import Batch, Depth, key_of
+from agenteye.engine.readers import reading_version
+from agenteye.engine.redact import Redactor
+from agenteye.engine.sources.source import Source
+from agenteye.engine.sources.tree import below
+
+# A file this fresh could change again within one tick of the file system's clock.
+SETTLED_SECONDS = 2
+# Up to this much that is new gets its spans stored even if only counts are asked for, and frequent checkpoints.
+_SMALL_BYTES = 32 << 20
+# Under a screen, more than this is read twice: for its counts, which is quick, and then for its spans.
+_COUNTS_FIRST_BYTES = 64 << 20
+_SPACING_BYTES = {True: 128 << 10, False: 2 << 20}
+_ROWS_AT_ONCE = 500
+
+
+class Keeper:
+    def __init__(self, scope: Scope, source: Source, reading: Reading, kept: bool = False) -> None:
+        """With `kept`, deleted logs count wherever they were, and not only in the clients' default folders."""
+        self.source, self.reading = source, reading
+        self.redactor = Redactor(reading.redact)
+        self._scope, self._kept = scope, kept
+        self._database: Database = scope.database
+        self._logs, self._facts = Logs(self._database), Facts(self._database)
+        self._stamp = cache(self._stamp_for)
+
+    def plan(
+        self, logs: Collection[Log], following: bool = False, counts_first: bool = False, private: bool = False
+    ) -> dict[Log, Bookmark]:
+        """Each log gets a row to go on with, or a new one. One that is `following` is never just `current`."""
+        source, durable = self.source, self._database.path is not None
+        names = {log: name_of(source.host, log.path) for log in logs}
+        known = {} if source.transient else self._logs.named(names.values())
+        rows = {log: known.get(name, []) for log, name in names.items()}
+        undetailed = sum(log.size for log, found in rows.items() if not (found and found[0].detailed))
+        detailed = self.reading.depth != "ledger" and not (counts_first and undetailed > _COUNTS_FIRST_BYTES)
+        small = sum(log.size for log, found in rows.items() if not found) <= _SMALL_BYTES
+        following |= self.reading.depth == "text"
+        planned: dict[Log, Bookmark] = {}
+        fresh: list[tuple[Log, StoredLog | None, bool]] = []
+        promoted: list[int] = []
+        for log, found in rows.items():
+            row = found[0] if found else None
+            current = None if following or private else self._current(log, found, detailed)
+            holds = bool(current or (row and still_holds(log, row.cursor.files, source)))
+            if current or (row and holds and not private and self._can_go_on(log, row, detailed)):
+                row = current or found[0]
+                planned[log] = self._resumed(log, row, current is not None)
+                promoted += [row.id] if not row.lasting and self._is_lasting(log.path) else []
+            else:
+                fresh.append((log, row, holds))
+        self._logs.make_lasting(promoted)
+        for start in range(0, len(fresh), _ROWS_AT_ONCE):
+            planned |= self._begin(fresh[start : start + _ROWS_AT_ONCE], detailed, durable and small, private)
+        settled = time.time() + source.clock_skew - SETTLED_SECONDS
+        for log, bookmark in planned.items():
+            if not bookmark.current:
+                bookmark.unsettled = log.modified >= settled
+                bookmark.spacing = _SPACING_BYTES[small] if durable and bookmark.depth != "text" else 0
+        return {log: planned[log] for log in logs}
+
+    def roster(self, bookmarks: Collection[Bookmark]) -> Roster:
+        source = self.source
+        marks = {bookmark.row: bookmark.mark for bookmark in bookmarks}
+        repeated = [bookmark.follows for bookmark in bookmarks if bookmark.repeats_it]
+        # Paths are stored cleaned.
+        if kept := [self.redactor.block(root.path) for root in source.roots if root.optional or self._kept]:
+            marks |= self._logs.marks_under(source.host, below(kept), [*marks, *repeated])
+        return Roster(source.host, marks, source.clock_skew)
+
+    def store(self, log: Log, bookmark: Bookmark, batch: Batch | None, cursor: Cursor, live: bool) -> Delivery | None:
+        """With no batch, the log has been read to its end. None if the bookmark is lost."""
+        file = next((file for file in log.files if batch and file.key == batch.file), log.files[-1])
+        origin, tombstones = self.origin(file, live), self._facts.tombstones
+        with self._database.changing():
+            records, after, shared = self._logs.position(bookmark.row) or (None, 0, False)
+            # What follows a guess, such as where a line ends, cannot be mixed with another process's reading.
+            if records is None or not (bookmark.private or (shared and (cursor.exact or cursor.records >= records))):
+                bookmark.lost = True
+                return None
+            bookmark.private |= not cursor.exact
+            mark = after
+            if batch:
+                file.note(batch)
+                if tombstones:
+                    tombstones.sift(batch, tasks_in(batch))
+                if cursor.records > records or (cursor.records == records and not batch.records):
+                    mark = self._facts.add(bookmark.row, origin.label, batch, bookmark.depth != "ledger")
+            if cursor.records >= records:
+                log_format = next((each.format for each in reversed(cursor.files) if each.format), None)
+                stamp = self._stamp(log_format, log.trust)
+                cursor.state = None if tombstones else cursor.state
+                self._logs.advance(
+                    bookmark.row, cursor, log_format, stamp, mark, program_stamp() if cursor.state else ""
+                )
+        if batch is None:
+            return self.finish(log, bookmark, live)
+        stored = Stored(bookmark.row, after if mark > after else -1, mark)
+        return Delivery(batch, origin, stored if mark > after or live else None)
+
+    def finish(self, log: Log, bookmark: Bookmark, live: bool) -> Delivery:
+        bookmark.finished = True
+        _, mark, _ = self._logs.position(bookmark.row) or (0, bookmark.mark, False)
+        replaces = bookmark.follows > 0
+        stored = Stored(bookmark.row, -1, mark, replaces or mark != bookmark.mark, replaces)
+        return Delivery(None, self.origin(log.files[-1], live), stored)
+
+    def new_redactor(self) -> Redactor:
+        """Each reader has its own, which counts what it masks."""
+        return Redactor(self.reading.redact)
+
+    def origin(self, file: LogFile, live: bool) -> Origin:
+        label, host = self.redactor.line(self.source.label(file.info.path), 1000), self.source.host
+        return Origin(label, host and self.redactor.line(host), file.info.modified, self.source.clock_skew, live)
+
+    @cached_property
+    def _is_lasting(self) -> Callable[[str], bool]:
+        return below(self.source.default_folders())
+
+    def _stamp_for(self, log_format: str | None, trust: str) -> int:
+        return key_of(f"{reading_version(log_format, trust)}:{self.redactor.stamp}")
+
+    def _is_usable(self, log: Log, row: StoredLog, detailed: bool) -> bool:
+        return row.detailed >= detailed and row.reading == self._stamp(row.format, log.trust)
+
+    def _current(self, log: Log, rows: Iterable[StoredLog], detailed: bool) -> StoredLog | None:
+        for row in rows:
+            if row.cursor.complete and is_unchanged(log, row.cursor.files) and self._is_usable(log, row, detailed):
+                return row
+        return None
+
+    def _can_go_on(self, log: Log, row: StoredLog, detailed: bool) -> bool:
+        cursor = row.cursor
+        same_times = cursor.file_time in (0, log.files[-1].info.modified)
+        return cursor.exact and same_times and self._is_usable(log, row, detailed) and has_only_grown(log, cursor.files)
+
+    def _resumed(self, log: Log, row: StoredLog, current: bool) -> Bookmark:
+        recall(log, row.cursor.files)
+        depth = self._depth(row.detailed)
+        if not current and depth != "text" and row.cursor.records:
+            row.cursor.state = self._logs.checkpoint(row.id, program_stamp())
+        return Bookmark(row.id, row.mark, depth, row.cursor, current, row.follows, bool(row.repeats_it))
+
+    def _depth(self, detailed: bool) -> Depth:
+        return "text" if self.reading.depth == "text" else "spans" if detailed else "ledger"
+
+    def _begin(
+        self, fresh: list[tuple[Log, StoredLog | None, bool]], detailed: bool, generous: bool, private: bool
+    ) -> dict[Log, Bookmark]:
+        source, begun = self.source, {}
+        with self._database.changing():
+            known = {} if source.transient else self._logs.named(name_of(source.host, log.path) for log, _, _ in fresh)
+            for log, seen, holds in fresh:
+                name = name_of(source.host, log.path)
+                last = known[name][0] if name in known else None
+                if last and last.id != (seen and seen.id):  # another process has just begun one
+                    holds = is_unchanged(log, last.cursor.files)
+                    if holds and not private and self._can_go_on(log, last, detailed):
+                        begun[log] = self._resumed(log, last, current=False)
+                        continue
+                depth = self._depth(detailed or (last.detailed if last else generous))
+                bookmark = begun[log] = Bookmark(depth=depth, private=private or source.transient)
+                bookmark.follows, bookmark.repeats_it = (last.id, holds) if last else (0, False)
+                bookmark.row = self._logs.add(
+                    name,
+                    source.host,
+                    self.redactor.block(log.path),
+                    detailed=int(depth != "ledger"),
+                    reading=self._stamp(None, log.trust),
+                    redaction=self.redactor.stamp,
+                    lasting=int(self._is_lasting(log.path) or bool(last and last.lasting)),
+                    transient=self._scope.id if source.transient else 0,
+                    follows=bookmark.follows,
+                    repeats_it=int(bookmark.repeats_it),
+                    exact=int(not bookmark.private),
+                    files=pack([mark_of(file) for file in log.files]),
+                )
+        self._database.commit(if_due=True)
+        return begun

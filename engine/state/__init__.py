@@ -1,1 +1,0 @@
-"""What the engine remembers: tasks, spans, log lines."""
