@@ -19,7 +19,7 @@ from agenteye.engine.redaction.rule import Rule, Text, compiled, secret_of
 from agenteye.engine.redaction.shapes import SHAPES, tokens_in
 
 # Raise it with each change of what the built-in rules mask: stored text is then redacted again.
-RULES_VERSION = 2
+RULES_VERSION = 3
 MAX_DEPTH = 64
 
 _KEYS = Rule("private key", ("private key", "private-lines"), keys.private_keys)

@@ -26,6 +26,9 @@ ASSIGNMENTS = (
     *("run --@ §", "run --@=§", "run -@ '§'", "run --@ \\\n  §", "java -D@=§ App", "run --from-literal=@=§"),
     *('["run", "--@", "§"]', "args:\n  - --@\n  - §", "[('@', '§')]", "https://h/p?a=1&@=§&b=2", "next=%2F%3F@%3D§"),
     *("**@:** §", "**@**: `§`", "| @ | § |", "the @ is §", "&quot;@&quot;:&quot;§&quot;", "2026-03-20 INFO @: §"),
+    *('@: []byte("§"),', '@ = f"§"', "@ = N'§';", 'string @{"§"};', "@ = 'Bearer ' + '§'", "@: !!str §", "@ -> §"),
+    *('<meta a:name="@" a:value="§"/>', '<setting name="@" as="String"><value>§</value>', "@ [None]: §"),
+    *('<add value="§" key="@"/>', '{"value": "§", "name": "@"}', "@ for 'https://ann@h': §", '@ = {"db": "§"}'),
 )
 PHRASES = (
     *("Authorization: Bearer §", "authorization: Basic §==", "Authorization: §", "Proxy-Authorization: Token §"),
@@ -43,6 +46,10 @@ PHRASES = (
     *("machine h\n  login bob\n  password §", "requirepass §", "CREATE USER a IDENTIFIED BY '§'"),
     *("ALTER ROLE a WITH PASSWORD '§';", 'db.setPassword("§")', "auth=('ann', '§')", "HTTPBasicAuth('ann', '§')"),
     *("auth: { user: 'ann', pass: '§' }", "STRIPE_KEY=§", "key: §", "tokenForDeploys = '§'"),
+    *("sqlplus ann/§@orcl", "jdbc:oracle:thin:ann/§@h:1521:a", "lftp -u ann,§ h", "http -a ann:§ GET h", "rootpw §"),
+    *("ssh-keygen -N '§'", "twine upload -p §", "cargo login §", 'smtp.login("a@b.c", "§")', 'psk="§"'),
+    *("gh auth login --with-token <<< §", "login --password-stdin <<< '§'", 'ConvertTo-SecureString "§" -Force'),
+    *('credentials = ("ann", "§")', "SET PASSWORD FOR 'a'@'h' = '§';", "_gitlab_session=§"),
     "apiVersion: v1\nkind: Secret\ndata:\n  user: YW5u\n  url: §\n",
     "apiVersion: v1\ndata:\n  url: §\nkind: Secret\n",
 )
@@ -78,6 +85,7 @@ ORDINARY = (
     "fetch(url, { credentials: 'same-origin' }); id-token: write",
     '<input type="password" name="password" placeholder="Your password">',
     "password:\n  type: string\n  minLength: 8",
+    'def get_token() -> Token: return f"{token}"; token = f"{prefix}-{suffix}"; the password for ann: see above',
     "usage: run [--password PASSWORD] [--token TOKEN] --no-password database",
 )
 

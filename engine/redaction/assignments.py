@@ -16,24 +16,33 @@ _SPACE = r"[ \t]{0,200}+"
 _BLANK = rf"(?:{NEWLINE}){{0,2}}+{_SPACE}"
 _CLOSED = rf"(?:{QUOTE}|&quot;|%22)?+"
 _TYPE = r"(?::[ \t]?[\w&][\w&'.|\[\]<>?, ]{0,40}?| string|\[\d{0,4}\])[ \t]{1,40}"
+_ATTRIBUTES = r"(?: [\w:]{1,30}=[^\s<>]{1,60}){0,4}"
+# What a prompt or a statement may say after the name: `Key [None]:`, `PASSWORD FOR 'ann' =`.
+_ASIDE = r"(?: \[[^\]\n]{1,30}\](?=:)| (?i:for) '\S{1,100}(?=: | =))?+"
+_FIELD_END = rf"{_CLOSED}(?:</\w{{1,20}}>|[,;]| ?\{{|{_ATTRIBUTES}>(?={_BLANK}<value>))?+"
+_SIGN = r"=>|[:?]=|:-(?=\w)|<-|<<<|=|:(?!:)(?: !!str)?|%3[AD]"
 # What joins a name to its value. The first that fits counts, and its group says how the value is read.
 _LINK = "|".join(
     (
         # The name is itself a value, and a field called "value" follows: Kubernetes, .NET, Maven, plists, Terraform.
-        rf"(?P<field>{_CLOSED}(?:</\w{{1,20}}>|[,;]| ?\{{)?+{_BLANK}(?:<(?:value|string)>"
-        rf"|{_CLOSED}(?i:(?:parameter)?value|default){_CLOSED} ?[:=]|--(?:value|body)[ =]){_SPACE})",
-        rf"(?P<element>{_CLOSED}(?: [\w:]{{1,30}}=[^\s<>]{{1,60}}){{0,4}}>(?:<!\[CDATA\[)?{_BLANK}"
+        rf"(?P<field>{_FIELD_END}{_BLANK}(?:<(?:value|string)>"
+        rf"|{_CLOSED}(?i:(?:parameter|\w{{1,20}}:)?value|default){_CLOSED} ?[:=]|--(?:value|body)[ =]){_SPACE})",
+        rf"(?P<element>{_CLOSED}{_ATTRIBUTES}>(?:<!\[CDATA\[)?{_BLANK}"
         rf"(?=[^<\r\n]{{1,4000}}+{_BLANK}</|(?<=\s)[^\s<]{{8,4000}}+\s*+\Z))",
         rf"(?P<block>{_CLOSED}:{_SPACE}(?:!!?\w{{1,9}} )?[|>][+\d-]{{0,2}}(?={NEWLINE}))",
         rf"(?P<literal>{_TYPE}={_SPACE}(?={QUOTE}|[bru]{QUOTE}|\w{{1,30}}\()"
         rf"|{_CLOSED}[\])]?{_SPACE}(?:[=!]==?|\|\||\?\?|or ){_SPACE})",
-        rf"(?P<assigned>{_CLOSED}(?:\]|\*\*)?+{_SPACE}(?:=>|[:?]=|:-(?=\w)|<-|=|:(?!:)|%3[AD])(?:\*\*(?= ))?{_SPACE})",
-        rf"(?P<pair>{QUOTE}(?:,|(?={NEWLINE})){_BLANK}(?=b?{QUOTE})|\({_BLANK}(?={QUOTE})|{NEWLINE}{_SPACE}- )",
-        rf"(?P<spaced>{_CLOSED}(?:[ \t]\\{{1,7}}(?=\r*\n){_BLANK}|[ \t]{{1,200}}+(?:(?:is|was|to):? |\| {_SPACE})?))",
+        rf"(?P<assigned>{_CLOSED}(?:\]|\*\*)?+{_ASIDE}{_SPACE}(?:{_SIGN})(?:\*\*(?= ))?{_SPACE})",
+        rf"(?P<pair>{QUOTE}(?:,|(?={NEWLINE})){_BLANK}(?=b?{QUOTE})|[({{]{_BLANK}(?={QUOTE})|{NEWLINE}{_SPACE}- )",
+        rf"(?P<spaced>{_CLOSED}(?:[ \t]\\{{1,7}}(?=\r*\n){_BLANK}"
+        rf"|[ \t]{{1,200}}+(?:(?:is|was|to|->):? |\| {_SPACE})?))",
     )
 )
 # Before a literal: `b"…"`, `SecretStr("…")`, `String::from("…")`, or a bracket that lets it stand on the next line.
-_WRAPPER = rf"(?:(?:\w{{0,20}}(?:Str|String|Secret|from|byte)|str)?\({_BLANK})?(?:[bru@]|new String\()?(?={QUOTE})"
+_WRAPPER = (
+    rf"(?:(?:[\w:\[\]]{{0,20}}(?:Str|String|Secret|from|byte)|str)?\({_BLANK}|{QUOTE}(?:Bearer|Basic) {QUOTE} ?\+ ?)?"
+    rf"(?:[bruN@]|f(?={QUOTE}[^{{\n]{{1,200}}?{QUOTE})|new String\()?(?={QUOTE})"
+)
 _QUOTED = (
     rf"(?:(?P<long>(?:{QUOTE}){{3}})\s*+(?P<lines>(?s:(?!(?P=long)).){{1,8000}}+(?=(?P=long))|\S{{8,8000}}+(?=\s*+\Z))"
     rf"|(?P<quote>{QUOTE}|&quot;|%22)(?![ \t]|[),;:\]}}]++(?:[\s\"'.]|\\[nr\"]|$))"
@@ -43,7 +52,15 @@ _QUOTED = (
 _BARE = r"""(?:[^\s"'`\\,;&]|[,;&](?![\s"'`\\,;&]|[\w. -]{1,30}[=:]|$)|\\(?![\s"'\\]|u00|x1b|$))++"""
 _SCHEME = r"(?i:bearer|basic|token|apikey|key|digest|negotiate|ntlm|bot)(?: +|%20)"
 # A name in a sentence, where nothing is given to it.
-_PROSE = r",? (?!is |was |to |or |string )[a-z]+,? |,? [a-z]+ [a-z]+[ .,]"
+_PROSE = r",? (?!is |was |to |or |for |string )[a-z]+,? |,? [a-z]+ [a-z]+[ .,]"
+# The field called "value" may also come before the one with the name.
+_VALUE_FIRST = (
+    rf"(?i:value){_CLOSED} ?[:=] ?{_CLOSED}(?P<secret>[^\s\"'\\]{{3,200}}+){_CLOSED},?+{_BLANK}"
+    rf"{_CLOSED}(?i:name|key){_CLOSED} ?[:=] ?{_CLOSED}$"
+)
+_OPENING = rf"\[{_BLANK}(?={QUOTE})|(?={NEWLINE})"
+# A mapping or tuple, some of whose values may be secrets.
+_SEVERAL = rf"[{{(](?:{_BLANK}{QUOTE}[^\s\"'\\]{{1,200}}+{QUOTE}[:,])[^{{}}()]{{0,2000}}"
 
 
 class _Value(NamedTuple):
@@ -59,7 +76,13 @@ def named_values(text: Text, stem: str) -> Iterator[Stretch]:
         start, end = found.span()
         before = plain[max(start - _MAX_NAME_CHARS, 0) : start]
         start -= len(before) - len(before.rstrip(_NAME_CHARACTERS))
-        if (level := secrecy(plain[start:end])) and (link := compiled(_LINK).match(plain, end)):
+        if not (level := secrecy(plain[start:end])):
+            continue
+        is_a_value = plain[max(start - 24, 0) : start].rstrip(" \"'\\:=").lower().endswith(("name", "key"))
+        first = compiled(_VALUE_FIRST).search(plain, max(start - 300, 0), start) if is_a_value else None
+        if first and is_secret(first["secret"], min(level, Secrecy.LIKELY)):
+            yield first.span("secret")
+        if link := compiled(_LINK).match(plain, end):
             for stretch in _values(text, start, link, level):
                 end = stretch[1]
                 yield stretch
@@ -74,8 +97,11 @@ def _values(text: Text, start: int, link: re.Match[str], level: Secrecy) -> Iter
         content = compiled(r"[^<\r\n]{1,4000}").match(plain, place)
         if content and is_secret(inner := content[0].rstrip("\\ \t").removesuffix("]]>"), level):
             yield place, place + len(inner)
-    elif kind == "assigned" and (opening := compiled(rf"\[{_BLANK}(?={QUOTE})|(?={NEWLINE})").match(plain, place)):
+    elif kind == "assigned" and (opening := compiled(_OPENING).match(plain, place)):
         yield from _items(text, name, opening.end(), level)
+    elif kind == "assigned" and level >= Secrecy.LIKELY and (several := compiled(_SEVERAL).match(plain, place)):
+        literals = compiled(rf"[:,] ?{QUOTE}([^\s\"'\\]++){QUOTE}(?!:)").finditer(plain, *several.span())
+        yield from (literal.span(1) for literal in literals if is_secret(literal[1], Secrecy.POSSIBLE))
     elif value := _value_at(text, place):
         if kind in ("pair", "spaced"):
             level = _level_without_sign(name, link, value, level, plain)

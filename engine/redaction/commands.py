@@ -9,17 +9,18 @@ from agenteye.engine.redaction.rule import QUOTE, Rule, Stretch, Text, compiled,
 _GAP = rf"(?:{QUOTE},\s{{0,80}}+(?={QUOTE})|[ \t]{{1,80}}+(?:\\{{1,7}}\r*\n[ \t]{{0,80}}+)?+)"
 ARGUMENT = rf"(?P<quote>{QUOTE})?(?P<secret>(?(quote)(?:(?!(?P=quote))[^\n]){{3,500}}+|(?!-)[^\s\"'`\\]{{3,500}}+))"
 _NEXT = rf"(?:{_GAP}|=)?{ARGUMENT}"
-_LOGIN = rf"(?:{_GAP}|=)?(?:{QUOTE})?(?P<user>[^\s:%\"']{{0,100}}+)[:%](?P<secret>[^\s\"'\\]{{0,500}}+)"
-_OPTION = r"-(?<=[\s\"']-)(?:[sSkLfiv]{0,4}u|[pPawkU]|-(?:proxy-)?user\b|[a-zA-Z]{0,3}b(?=[a-zA-Z]{0,3} ))"
+_LOGIN = rf"(?:{_GAP}|=)?(?:{QUOTE})?(?P<user>[^\s:%,\"']{{0,100}}+)[:%,](?P<secret>[^\s\"'\\]{{0,500}}+)"
+_OPTION = r"-(?<=[\s\"']-)(?:[sSkLfiv]{0,4}u|[pPawkUN]|-(?:proxy-)?user\b|[a-zA-Z]{0,3}b(?=[a-zA-Z]{0,3} ))"
 # By an option's last letter: the programs in which it takes a password, and how that is written.
 _USES = {
-    "p": ((("mysql", "mariadb", "7z"), rf"(?!{QUOTE},){ARGUMENT}"), (("login", "sshpass", "mongo"), _NEXT)),
+    "p": ((("mysql", "mariadb", "7z"), rf"(?!{QUOTE},){ARGUMENT}"), (("login", "sshpass", "mongo", "twine"), _NEXT)),
     "P": ((("sqlcmd", "zip", "ipmitool", "mosquitto"), _NEXT),),
-    "a": ((("redis-cli",), _NEXT),),
+    "a": ((("redis-cli",), _NEXT), (("http ", "https "), _LOGIN)),
+    "N": ((("ssh-keygen",), _NEXT),),
     "w": ((("ldap",), _NEXT),),
     "k": ((("openssl",), rf"{_GAP}{ARGUMENT}"),),
     "b": ((("htpasswd",), rf"\w* (?:\S{{1,200}} )?\S{{1,100}} {ARGUMENT}"),),
-    **dict.fromkeys("uUr", ((("curl", "smbclient"), _LOGIN),)),
+    **dict.fromkeys("uUr", ((("curl", "smbclient", "lftp"), _LOGIN),)),
 }
 _COMMAND_CHARS = 400
 _READS_A_PASSWORD = (

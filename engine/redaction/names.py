@@ -6,7 +6,7 @@ from functools import lru_cache
 from agenteye.engine.redaction.rule import compiled, is_random
 
 # Every name that `secrecy` knows holds one of these.
-STEMS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "cookie")
+STEMS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "cookie", "psk")
 
 
 class Secrecy(IntEnum):
@@ -23,8 +23,19 @@ def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-_PASSWORDS = ("password", "passwd", "passphrase", "passcode", "requirepass", "storepass", "keypass", "sshpass")
-_SECRETS = ("secret", "token", "credential", "credentials", "authorization", "cookie", "masterauth")
+_PASSWORDS = (
+    "password",
+    "passwd",
+    "passphrase",
+    "passcode",
+    "requirepass",
+    "storepass",
+    "keypass",
+    "sshpass",
+    "rootpw",
+    "bindpw",
+)
+_SECRETS = ("secret", "token", "credential", "credentials", "authorization", "cookie", "masterauth", "psk")
 _KEY_KINDS = _set(
     "api access secret private priv account auth signing master encryption license licence app client subscription "
     "consumer shared session service admin deploy ssh hmac jwt aes functions"

@@ -48,6 +48,15 @@ def _go_addresses(text: Text, _: str) -> Iterator[Stretch]:
             yield login.span("secret")
 
 
+def _oracle_logins(text: Text, _: str) -> Iterator[Stretch]:
+    """`user/password@service`"""
+    for lead in ("sqlplus ", "oracle:thin:"):
+        for place in places(lead, text.lower):
+            login = compiled(r"(?:-\w )?\w{1,60}/([^\s@\"']{3,100}+)@").match(text.plain, place + len(lead))
+            if login and not is_placeholder(login[1]):
+                yield login.span(1)
+
+
 def _kubernetes_secrets(text: Text, _: str) -> Iterator[Stretch]:
     """Every value of a Secret's data, whatever its name. `kubectl` prints the data above the kind."""
     plain, start = text.plain, 0
@@ -92,14 +101,17 @@ PHRASES = (
         ),
     ),
     Rule("login option", ("pass:",), _phrase(rf"(?:(?<=pass )|(?<=passin )|(?<=passout ))pass:{_WORD}")),
-    Rule("login option", ("vault login ",), _phrase(rf"vault login {ARGUMENT}", Secrecy.POSSIBLE)),
+    Rule("login option", ("login ",), _phrase(rf"(?<=\w )login {ARGUMENT}(?![^\s\"'\\])", Secrecy.POSSIBLE)),
+    Rule("login option", ("-stdin <<<",), _phrase(rf"-stdin <<< ?{ARGUMENT}")),
+    Rule("login option", ("-securestring ",), _phrase(rf"(?i)-securestring (?:-string )?(?={QUOTE}){ARGUMENT}")),
     Rule("login pair", ("password",), _netrc),
     Rule(
         "login pair",
-        ("auth(", "auth=(", "auth = ("),
+        ("auth(", "auth=(", "auth = (", "login("),
         _phrase(rf"[^(]+\((?:{QUOTE})?[\w.@-]{{1,100}}(?:{QUOTE})?, ?(?={QUOTE}){ARGUMENT}", Secrecy.LIKELY),
     ),
     Rule("database password", ("@tcp(",), _go_addresses),
+    Rule("database password", ("@",), _oracle_logins),
     Rule("database password", ("identified ",), _phrase(rf"(?i)identified (?:with \w+ )?by (?={QUOTE}){ARGUMENT}")),
     Rule("service token", ("dapi",), _phrase(r"dapi[0-9a-f]{32}(?:-\d)?")),
     Rule("Kubernetes secret", ("kind: secret",), _kubernetes_secrets),

@@ -49,7 +49,7 @@ SHAPES = (
         "JSON web token",
         ("eyJ", "ZXlK"),
         rf"eyJ(?:(?!eyJ){_TAIL}){{8,}}+(?:\.{_TAIL}{{4,}}+\.{_TAIL}*+|\.(?=\.))(?:\.{_TAIL}{{8,}}+)*"
-        rf"|(?:eyJrIjoi|ZXlK(?:aGJH|MGVY|cmFX)){_BASE64}{{40,}}=*",
+        rf"|(?:eyJrIjoi|ZXlK){_BASE64}{{40,}}=*",
     ),
     Rule("service token", tuple(_SERVICES.split()), _IF_RANDOM),
     Rule("service token", ("npm_", "hf_", "gsk_", "xai-"), r"[a-z]+[_-][A-Za-z0-9]{30,}"),
@@ -103,7 +103,7 @@ def _any_prefix() -> re.Pattern[str]:
         side = "".join({re.escape(prefix[place - 1 if place else 1]) for place, prefix, _ in prefixes})
         beside = f"(?<=[{side}].)(?<![0-9a-f]{{4}}-)" if all(place for place, _, _ in prefixes) else ""
         beside = f"(?=[{side}])" if not any(place for place, _, _ in prefixes) else beside
-        branches.append(rf"{re.escape(pivot)}{beside}(?=[\w.~+/-]{{10}})(?:{'|'.join(tests)})")
+        branches.append(rf"{re.escape(pivot)}{beside}(?=[\w.~+/=-]{{10}})(?:{'|'.join(tests)})")
     return re.compile("|".join(branches))
 
 
