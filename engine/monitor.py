@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from agenteye.engine.ingest.delivery import Delivery, Health, Roster, SourceState
 from agenteye.engine.ingest.tailer import Tailer
+from agenteye.engine.live.looking import Looking
 from agenteye.engine.session import MAX_FAILURE_CHARS, Session
 from agenteye.engine.sources.source import Connecting, SourceDown
 
@@ -55,6 +56,7 @@ class Monitor:
         self.ended = threading.Event()
         # A bug of ours that ended a thread. `stop` raises it.
         self.crash: BaseException | None = None
+        self.looking = Looking(self.engine, session.roll, self.ask, lambda: self.on_change())
         self._inbox: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._requests: deque[Callable[[], None]] = deque()
         self._prepared = threading.Event()
@@ -72,7 +74,8 @@ class Monitor:
         gc.freeze()  # going over the libraries' objects again and again would hold up keys
         gc.enable()
         self._feeders = [self._thread("source", partial(self._feed, index)) for index in range(len(self.health))]
-        for thread in (self._worker, *self._feeders):
+        looks = (partial(self.looking.keep_looking, lookout) for lookout in self.session.roll.lookouts)
+        for thread in (self._worker, *self._feeders, *(self._thread("lookout", look) for look in looks)):
             thread.start()
 
     def ask(self, question: Callable[[], T]) -> Future[T]:
@@ -104,6 +107,7 @@ class Monitor:
         """Reads what was written last, closes the listeners and then the sources. Returns what went wrong."""
         self._stop_by = time.monotonic() + _DRAIN_SECONDS
         self.engine.database.hurried = True
+        self.looking.stop()
         for tailer in self.session.tailers:
             tailer.source.wake()
         for thread in self._feeders:
@@ -164,8 +168,9 @@ class Monitor:
             self._let_keys_pass()
         if self.engine.catch_up(seconds):
             return True
-        while self._awaited:
-            self._set_health(*self._awaited.popitem())
+        for index in list(self._awaited):
+            if self.health[index].state == "live" or self.looking.has_looked(self.session.tailers[index].source):
+                self._set_health(index, self._awaited.pop(index))
         return False
 
     def _let_keys_pass(self) -> None:

@@ -24,7 +24,7 @@ from agenteye.engine.ingest.delivery import Delivery, Origin, Roster, Stored
 from agenteye.engine.ledger.ledger import ALWAYS, Ledger, Window
 from agenteye.engine.ledger.prices import Prices
 from agenteye.engine.ledger.totals import Totals
-from agenteye.engine.live.processes import checked
+from agenteye.engine.live.kin import kin_of
 from agenteye.engine.live.signals import Signals
 from agenteye.engine.live.status import Status, status_of
 from agenteye.engine.model import Batch, Depth, entry_of
@@ -145,10 +145,13 @@ class Engine:
     def status(self, task: Task, now: float | None = None) -> Status:
         now = self.down.get(task.host) or now or self.clock()
         if task.presence and not self.signals.of(task.id):  # as a recording keeps it
-            self.signals.put(task.id, checked(task.presence, task.host))
-        ended = (above for above in self.tasks.ancestors(task) if above.exited) if task.parent_id else ()
-        orphaned = any((above.state_at or 0) >= (task.last_at or 0) for above in ended)
-        return status_of(task, now, self.config, orphaned, task.source in self.ended, signals=self.signals)
+            self.signals.hear(task.id, task.presence)
+        kin = kin_of(self.tasks, self.signals, task, now)
+        return status_of(task, now, self.config, self.signals, kin, task.source in self.ended)
+
+    def announce(self, task: Task) -> None:
+        """A look has shown something new of it."""
+        self._follow_status(task, live=True)
 
     def context_window(self, task: Task) -> int | None:
         """Known only if the log or the price table says it and the task has not already gone past it."""
@@ -176,7 +179,7 @@ class Engine:
     def _take_signals(self, batch: Batch, origin: Origin) -> list[str]:
         told = [(update.id, update.presence) for update in batch.tasks if update.presence]
         for identity, presence in told:
-            self.signals.put(identity, checked(presence, origin.host))
+            self.signals.hear(identity, presence)
         return [identity for identity, _ in told]
 
     def _take_rows(self, delivery: Delivery, stored: Stored) -> list[Task]:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from agenteye.engine.alerts.watchdog import Watchdog
     from agenteye.engine.ingest.payloads import Payloads
     from agenteye.engine.library import Library
+    from agenteye.engine.live.roll import Roll
 
 MAX_FAILURE_CHARS = 1000
 _SLICE_SECONDS = 0.1
@@ -91,6 +92,12 @@ class Session:
 
         return Library(self.tailers, self.redactor)
 
+    @functools.cached_property
+    def roll(self) -> "Roll":
+        from agenteye.engine.live.roll import Roll
+
+        return Roll(self.engine, [tailer.source for tailer in self.tailers], self.redactor)
+
     def open(self) -> None:
         """Opens each source while the terminal can still prompt. A host that is down does not stop the rest."""
         for tailer in self.tailers:
@@ -147,6 +154,9 @@ class Session:
             stale = max(stale, left := engine.scope.count_stale())
             self.on_progress(1 - left / (stale or 1) * (1 - share * len(self.tailers)))
         self.on_progress(1)
+        database.commit()
+        if engine.depth != "ledger":
+            self.roll.look_once({tailer.source for tailer in self._failed})
         engine.tick()
         database.commit()
         return self

@@ -4,6 +4,7 @@ from msgspec import Struct, field
 
 from agenteye.engine.ledger.totals import Totals
 from agenteye.engine.model import Gate, Kind, Span, TaskUpdate, key_of
+from agenteye.engine.readers import client_of
 
 MAX_OPEN_CALLS = 100
 
@@ -64,7 +65,13 @@ class Task(TaskUpdate, array_like=True, gc=False):
 
     @property
     def label(self) -> str:
-        return self.title or self.name or self.id
+        return self.title or self.name or (f"New {client_of(self.format).title} session" if self.is_new else self.id)
+
+    @property
+    def is_new(self) -> bool:
+        """A client has opened the conversation, and nothing has been asked in it."""
+        used = self.title or self.name or self.turn_at or self.parent_id or self.all_totals != Totals()
+        return not used and bool(client_of(self.format).programs)
 
     @property
     def seen(self) -> bool:

@@ -37,6 +37,8 @@ class Tasks:
         self._ranks: Recent[int, Rank] = Recent(MAX_HELD)
         # When a line of a task, or of one below it, last arrived while we watched.
         self.heard: Recent[int, float] = Recent(MAX_HEARD)
+        # By id: conversations that a client has open and has not logged yet. Only `named` and `latest` give them.
+        self.unlogged: dict[str, Task] = {}
         # How far each host's clock is ahead of ours.
         self.skews: dict[str, float] = {}
         # Gives a task's totals, if there is a --since or an --until.
@@ -48,9 +50,20 @@ class Tasks:
         return task or next(self._select("key = ?", key), None)
 
     def named(self, identity: str | None) -> Task | None:
-        return self.get(key_of(identity)) if identity else None
+        if not identity:
+            return None
+        task = self.get(key_of(identity))
+        return task if task and task.seen else self.unlogged.get(identity, task)
+
+    def is_logged(self, task: Task) -> bool:
+        return task.seen and task is not self.unlogged.get(task.id)
+
+    def just_opened(self) -> list[Task]:
+        return [task for task in self.unlogged.values() if self.named(task.id) is task]
 
     def put(self, task: Task) -> Task:
+        if task is self.unlogged.get(task.id):
+            return task
         key = task.key
         if len(self._changed) >= MAX_HELD:
             self._save()
@@ -97,7 +110,8 @@ class Tasks:
             yield from page
 
     def latest(self, limit: int, since: float = 0) -> Iterator[Task]:
-        return self._in_pages("active_at >= ? ORDER BY active_at DESC, key LIMIT ?", since, limit)
+        yield from self.just_opened()
+        yield from self._in_pages("active_at >= ? ORDER BY active_at DESC, key LIMIT ?", since, limit)
 
     def in_flux(self, limit: int, since: float) -> Iterator[Task]:
         """The latest of those whose status can change with nothing but time."""
@@ -107,7 +121,8 @@ class Tasks:
 
     def count(self) -> int:
         self._save()
-        return int(self._database.value("SELECT count(active_at) FROM tasks WHERE scope = ?", self._scope.id))
+        logged = self._database.value("SELECT count(active_at) FROM tasks WHERE scope = ?", self._scope.id)
+        return int(logged) + len(self.just_opened())
 
     def unreconciled(self) -> list[int]:
         """Those that have changed since this was last asked."""

@@ -1,8 +1,8 @@
 """Looks at the machine behind one source, for the agents whose logs are among it."""
 
+import contextlib
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from agenteye.engine.probing.pairing import PairingProbe
 from agenteye.engine.probing.presence import ended
 from agenteye.engine.probing.probe import Known, Probe, View, own_probe
 from agenteye.engine.probing.signal import Signal
-from agenteye.engine.readers import all_clients
+from agenteye.engine.readers import all_clients, client_of
 from agenteye.engine.sources.defaults import VARIABLES
 from agenteye.engine.sources.source import SourceDown
 from agenteye.engine.sources.tree import TreeSource
@@ -48,6 +48,10 @@ class Lookout:
         path = label.removeprefix(prefix)
         return path if label.startswith(prefix) and self.source.covers(path) else None
 
+    @property
+    def sees_any(self) -> bool:
+        return any(signal.state != "gone" for signal in self._before.values())
+
     def probe(self, client: Client) -> Probe:
         if client not in self._probes:
             self._probes[client] = (own_probe(client) or PairingProbe)(client)
@@ -55,28 +59,31 @@ class Lookout:
 
     def look(self, known: Sequence[Known], afresh: bool = False) -> dict[str, Sighting] | None:
         """None if the machine is out of reach. `afresh` trusts nothing that was remembered, and waits for nothing."""
-        by_client: defaultdict[str | None, list[Known]] = defaultdict(list)
-        for log in known:
-            by_client[log.client].append(log)
         with self.lock:
             names = {log.id for log in known}
             if afresh or not names <= self._known:
                 self.machine.refresh()
             self._known = names
-            found: dict[str, Sighting] = {}
-            view, began = View(self.machine, self.source.roots, self.source.covers), self.machine.now()
-            for client in all_clients():
-                if client.name in by_client or (client.programs and own_probe(client)):
-                    try:
-                        logs = by_client[client.name]
-                        signals = self.probe(client).look(view, logs) if client.programs else {}
-                        signals |= ended(self.machine, [log for log in logs if log.id not in signals])
-                    except Unseen:
-                        continue
-                    except SourceDown:
-                        return None
-                    found |= {name: Sighting(client, signal) for name, signal in signals.items()}
-            return self._dated(found, began, afresh)
+            began = self.machine.now()
+            try:
+                return self._dated(self._sightings(known), began, afresh)
+            except SourceDown:
+                return None
+
+    def _sightings(self, known: Sequence[Known]) -> dict[str, Sighting]:
+        found: dict[str, Sighting] = {}
+        view = View(self.machine, self.source.roots, self.source.covers)
+        for client in all_clients():
+            logs = [log for log in known if log.client == client.name]
+            if client.programs and (logs or own_probe(client)):
+                with contextlib.suppress(Unseen):
+                    found |= {
+                        name: Sighting(client, each) for name, each in self.probe(client).look(view, logs).items()
+                    }
+        with contextlib.suppress(Unseen):
+            dead = ended(self.machine, [log for log in known if log.id not in found])
+            found |= {name: Sighting(client_of(None), signal) for name, signal in dead.items()}
+        return found
 
     def _dated(self, found: dict[str, Sighting], now: float, afresh: bool) -> dict[str, Sighting]:
         dated, earlier, self._before = {}, self._before, {}

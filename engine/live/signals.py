@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from agenteye.engine.bounded import Recent
+from agenteye.engine.history.task import Task
 from agenteye.engine.model import Presence
 from agenteye.engine.probing.signal import Signal, SignalOrigin
 
@@ -18,6 +19,17 @@ class Signals:
 
     def __init__(self) -> None:
         self._tasks: Recent[str, dict[SignalOrigin, Signal]] = Recent(MAX_SIGNALLED)
+        self._presences: Recent[str, Presence] = Recent(MAX_SIGNALLED)
+
+    def hear(self, task_id: str, presence: Presence) -> None:
+        """Takes a side file's word."""
+        self.put(task_id, signal := signal_of(presence))
+        if self._tasks[task_id]["file"] is signal:
+            self._presences.put(task_id, presence)
+
+    def presence_of(self, task: Task) -> Presence | None:
+        """Its latest side file's word, or else what a recording kept of that."""
+        return self._presences.get(task.id) or task.presence
 
     def put(self, task_id: str, signal: Signal) -> None:
         """Files come in any order, and a session that was resumed has one for each process."""

@@ -11,6 +11,7 @@ from agenteye.engine.model import Needs, State
 from agenteye.engine.probing.signal import Signal
 from agenteye.engine.readers import client_of
 
+NEEDY: tuple[State, ...] = ("blocked", "waiting", "stalled", "failed")
 # How long a call must have been open before a sign that it awaits approval is believed, or mentioned.
 _LIKELY_SECONDS = 2
 _POSSIBLE_SECONDS = 30
@@ -60,23 +61,16 @@ class _Verdict(NamedTuple):
     detail: str = ""
 
 
-_ALONE = Kin()
+ALONE = Kin()
 
 
 def status_of(
-    task: Task,
-    now: float,
-    config: Config,
-    orphaned: bool = False,
-    cut_off: bool = False,
-    signals: Signals | None = None,
-    kin: Kin = _ALONE,
+    task: Task, now: float, config: Config, signals: Signals, kin: Kin = ALONE, cut_off: bool = False
 ) -> Status:
     """`cut_off` means that the pipe which it wrote to has ended."""
-    signals = signals or Signals()
-    signal = _believed(task, signals.best(task.id, now), now)
+    signal = _believed(task, _latest(task, signals.best(task.id, now)), now)
     above = signals.best(kin.root_id, now) if kin.root_id and (signal is None or signal.state == "open") else None
-    orphaned = orphaned or kin.orphaned or _is_gone(_believed(task, above, now))
+    orphaned = kin.orphaned or _is_gone(_believed(task, above, now))
     verdict = _judge(task, signal, above, kin._replace(orphaned=orphaned), now, config, cut_off)
     call = verdict.call
     since = call.start - task.clock_skew if call and verdict.state != "stalled" else task.active_at
@@ -103,8 +97,20 @@ def held_up(task: Task) -> OpenCall | None:
     return min(calls, key=lambda call: order.index(call.gate), default=None)
 
 
+def is_in_background(task: Task) -> bool:
+    """Whether its own turn is over, while sub-agents that it started go on."""
+    return bool(task.background) or (task.state == "waiting" and task.family_last_at > (task.state_at or 0))
+
+
 def _calls(task: Task) -> list[OpenCall]:
     return [call for call in task.open_calls.values() if call.start >= task.turn_at]
+
+
+def _latest(task: Task, signal: Signal | None) -> Signal | None:
+    """A stored record of its process's end counts as a side file's word."""
+    if task.ended_at and (signal is None or (signal.origin == "file" and signal.seen <= task.ended_at)):
+        return Signal("file", "gone", task.ended_at, task.ended_at)
+    return signal
 
 
 def _is_gone(signal: Signal | None) -> bool:
@@ -154,7 +160,7 @@ def _judge(
     silence = now - max(task.active_at, resumed_at - task.clock_skew)
     abandoned = silence > timing.abandoned_hours * 3600 and not running
     if state == "failed":
-        return _Verdict("failed", "failed", bool(task.guess), detail=detail)
+        return _Verdict("failed", "failed", bool(task.guess), detail=_limit(task, now, config) or detail)
     if task.passive or state is None:
         ended = kin.orphaned or cut_off or gone
         over = ended or silence > timing.stall_seconds
@@ -212,9 +218,7 @@ def _blocked(
 
 def _working(task: Task, signal: Signal | None, now: float) -> _Verdict:
     call = max(reversed(_calls(task)), key=lambda call: (call.kind == "tool", call.start), default=None)
-    # Its own turn is over, and yet the client is busy.
-    in_background = task.state == "waiting" and task.family_last_at > (task.state_at or 0)
-    if call is None and (task.open_subagents > 0 or in_background):
+    if call is None and (task.open_subagents > 0 or is_in_background(task)):
         return _Verdict("working", "delegating")
     detail = task.detail if task.state == "working" else None
     if call is None:
@@ -227,6 +231,16 @@ def _working(task: Task, signal: Signal | None, now: float) -> _Verdict:
     unsure = call.gate == "possible" and not _says_working(signal)
     late = now + task.clock_skew - call.start > _POSSIBLE_SECONDS
     return _Verdict("working", "may_need_you" if unsure and late else "tool", call=call)
+
+
+def _limit(task: Task, now: float, config: Config) -> str | None:
+    if not task.limited_until:
+        return None
+    if task.limited_until <= (task.state_at or 0):
+        return "the plan's usage limit was reached"
+    near = abs(task.limited_until - now) < 20 * 3600
+    until = units.clock(task.limited_until, config.zone, "%H:%M" if near else "%Y-%m-%d %H:%M")
+    return f"usage limit until {until}" if task.limited_until > now else f"usage limit, reset at {until}"
 
 
 def _ending(reply: str | None) -> str:

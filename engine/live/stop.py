@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from agenteye.engine.errors import AgenteyeError
 from agenteye.engine.live.agent import Agent, Recheck
-from agenteye.engine.probing.machine import Process, Unseen
+from agenteye.engine.probing.machine import Ending, Process, Unseen
 from agenteye.engine.probing.tmux import Tmux
 from agenteye.engine.sources.source import SourceDown
 from agenteye.engine.units import plural
@@ -28,6 +28,8 @@ class Step(NamedTuple):
     agent: Agent
     way: Way
     question: str
+    # For a user who is not asked: what would do the same.
+    by_hand: str = ""
 
 
 class Outcome(NamedTuple):
@@ -89,7 +91,14 @@ def _is_in_turn(agent: Agent) -> bool:
 
 
 def _closing(agent: Agent, why: str) -> Step:
-    return Step(agent, "process", f"{why} End the program itself? Its conversation can be resumed.")
+    assert agent.seat
+    by_hand = f"To end the program itself: {_kill(agent, 'INT', [agent.seat.process])}"
+    return Step(agent, "process", f"{why} End the program itself? Its conversation can be resumed.", by_hand)
+
+
+def _kill(agent: Agent, how: Ending, processes: list[Process]) -> str:
+    pids = " ".join(str(process.pid) for process in processes)
+    return f"kill -{how} {pids}" + f" (on {agent.host})" * bool(agent.host)
 
 
 def _end_turn(agent: Agent, recheck: Recheck) -> Outcome:
@@ -111,9 +120,11 @@ def _end_turn(agent: Agent, recheck: Recheck) -> Outcome:
             return Outcome(False, f"{message} Stop {'each by its own id' if after.subagents else 'it again'}.")
         return Outcome(False, message, _closing(after, message) if after.seat else None)
     ended = f'The turn of "{agent.name}" has ended.'
-    if left := _commands_left(after._replace(turn_at=agent.turn_at)):
+    after = after._replace(turn_at=agent.turn_at)
+    if left := _commands_left(after):
         message = f"{ended} Still running: {_listed(left)}."
-        return Outcome(True, message, Step(after._replace(turn_at=agent.turn_at), "commands", f"{message} End that?"))
+        by_hand = f"agenteye stop {agent.id}" if daemon else _kill(after, "TERM", _offspring(after))
+        return Outcome(True, message, Step(after, "commands", f"{message} End that?", f"To end that: {by_hand}"))
     return Outcome(True, ended)
 
 

@@ -1,4 +1,4 @@
-"""`--on-alert`: runs the user's command once for an incident, with the alert as JSON on its stdin."""
+"""`--on-alert` and `--on-state`: run the user's command, with an alert or a task as JSON on its stdin."""
 
 import contextlib
 import io
@@ -19,11 +19,15 @@ import msgspec
 from agenteye.engine.alerts.alert import Alert
 from agenteye.engine.config import Config
 from agenteye.engine.errors import AgenteyeError, UsageError, reason_of
+from agenteye.engine.history.task import Task
+from agenteye.engine.live.status import Status
 from agenteye.engine.monitor import Monitor
+from agenteye.engine.outputs.attention import Attention
 from agenteye.engine.outputs.output import Output
 from agenteye.engine.outputs.throttle import AlertThrottle
 from agenteye.engine.redact import Redactor
 from agenteye.engine.units import plural
+from agenteye.engine.views.summaries import task_json
 
 MAX_RUNNING = 4
 MAX_WAITING = 200
@@ -34,20 +38,20 @@ _GLANCE_SECONDS = 0.1
 _COMPLAINT_BYTES = 4000
 
 
-def check_command(command: str) -> None:
+def check_command(command: str, option: str) -> None:
     """Refuses a line that the shell cannot parse, or whose first program is missing. Nothing of it is run."""
     if not command.strip():
-        raise UsageError("--on-alert needs a command")
+        raise UsageError(f"{option} needs a command")
     if os.name == "posix" and _shell("-n", "-c", command):
-        raise UsageError(f"--on-alert: the shell cannot parse {command!r}; check its quotes")
+        raise UsageError(f"{option}: the shell cannot parse {command!r}; check its quotes")
     program = _first_program(command)
     if program is None or shutil.which(program):
         return
     if os.sep in program:
-        raise AgenteyeError(f"--on-alert: {program}: {'not executable' if os.path.exists(program) else 'no such file'}")
+        raise AgenteyeError(f"{option}: {program}: {'not executable' if os.path.exists(program) else 'no such file'}")
     # It may be one of the shell's own words, such as `cd` or `if`.
     if os.name == "posix" and _shell("-c", 'command -v -- "$1"', "sh", program):
-        raise AgenteyeError(f"--on-alert: {program}: command not found")
+        raise AgenteyeError(f"{option}: {program}: command not found")
 
 
 def _shell(*arguments: str) -> int:
@@ -67,11 +71,13 @@ def _first_program(command: str) -> str | None:
     return None
 
 
-class Hook(Output):
+class _Command(Output):
     """Commands run on threads of their own, a few at a time, so the engine never waits for one."""
 
+    option: str
+
     def __init__(self, command: str, config: Config) -> None:
-        check_command(command)
+        check_command(command, self.option)
         self._command, self._config = command, config
         self._redactor = Redactor(config.redact)
         self._changed = threading.Condition()
@@ -81,17 +87,11 @@ class Hook(Output):
         self._failures = self._alerted = 0
         self._last_failure = ""
 
-    def attach(self, monitor: Monitor) -> None:
-        super().attach(monitor)
-        self._throttle = AlertThrottle(self._config.hooks, monitor.engine.clock)
-
-    def on_alert(self, alert: Alert, live: bool) -> None:
-        if not self._throttle.should_fire(alert, live):
-            return
-        message = msgspec.json.encode(self.book.as_json(alert)) + b"\n"
+    def _run_with(self, payload: object) -> None:
+        message = msgspec.json.encode(payload) + b"\n"
         with self._changed:
             if len(self._waiting) >= MAX_WAITING:
-                self._fail(f"not run, with {MAX_WAITING} alerts already waiting for it")
+                self._fail(f"not run, with {MAX_WAITING} already waiting for it")
                 return
             self._waiting.append(message)
             if self._workers < MAX_RUNNING:
@@ -101,10 +101,11 @@ class Hook(Output):
     def on_tick(self, now: float) -> None:
         if fresh := self._failures - self._alerted:
             self._alerted += fresh
-            self.alert("hook", f"the --on-alert command failed: {self._last_failure}", _FAILURE_SEVERITY, fresh)
+            self.alert(self.option, f"the {self.option} command failed: {self._last_failure}", _FAILURE_SEVERITY, fresh)
 
     def troubles(self) -> list[str]:
-        return [f"--on-alert failed {plural(self._failures, 'time')}: {self._last_failure}"] if self._failures else []
+        failed = f"{self.option} failed {plural(self._failures, 'time')}: {self._last_failure}"
+        return [failed] if self._failures else []
 
     def close(self) -> list[str]:
         with self._changed:
@@ -152,6 +153,35 @@ class Hook(Output):
                     _end_group(process)
                     return f"ended at its time limit of {limit:g}s" if due < self._quit_by else "ended as agenteye quit"
             return f"exit status {process.returncode}{_last_words(complaints)}" if process.returncode else None
+
+
+class Hook(_Command):
+    """Once for an incident."""
+
+    option = "--on-alert"
+
+    def attach(self, monitor: Monitor) -> None:
+        super().attach(monitor)
+        self._throttle = AlertThrottle(self._config.hooks, monitor.engine.clock)
+
+    def on_alert(self, alert: Alert, live: bool) -> None:
+        if self._throttle.should_fire(alert, live):
+            self._run_with(self.book.as_json(alert))
+
+
+class StateHook(_Command):
+    """Each time that an agent starts to need the user."""
+
+    option = "--on-state"
+
+    def attach(self, monitor: Monitor) -> None:
+        # Before this one, so that what it still has to tell at the end is run.
+        monitor.engine.listeners.append(Attention(monitor, self._tell))
+        super().attach(monitor)
+
+    def _tell(self, task: Task, status: Status) -> None:
+        engine = self.monitor.engine
+        self._run_with({**task_json(engine, task, status), "project": engine.tasks.project_of(task)})
 
 
 def _scratch_file() -> IO[bytes]:

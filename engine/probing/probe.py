@@ -25,7 +25,7 @@ class Known(Struct, frozen=True, kw_only=True):
     id: str
     # The client's own id for it.
     session: str
-    client: str
+    client: str | None
     # Its log on that machine, or else its side file.
     path: str
     folder: str | None = None

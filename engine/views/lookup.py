@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from itertools import chain
 
 from agenteye.engine import units
 from agenteye.engine.errors import UsageError
@@ -10,7 +11,6 @@ from agenteye.engine.model import local_id
 from agenteye.engine.pipeline import Engine
 
 MAX_LISTED = 20
-TASK_HELP = "a task's id, a unique start of it, the client's own id for the conversation, or a unique name"
 
 
 def own_id(task: Task) -> str:
@@ -31,7 +31,7 @@ def task_named(engine: Engine, wanted: str) -> Task:
         lambda task: wanted.casefold() in (task.label.casefold(), (task.name or "").casefold()),
     )
     passed, similar, latest = [_Candidates() for _ in tests], _Candidates(), _Candidates()
-    for task in engine.tasks.in_dispatch_order():
+    for task in chain(engine.tasks.in_dispatch_order(), engine.tasks.just_opened()):
         for test, candidates in zip(tests, passed, strict=True):
             if wanted and test(task):
                 candidates.add(task)

@@ -1,6 +1,7 @@
 """`report --json`. Its long lists are iterators, so that writing it takes no memory to speak of."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import IO, Any
 
 import msgspec
@@ -43,7 +44,7 @@ def _activity(session: Session) -> Report:
     since, until = engine.ledger.window
 
     def tasks() -> Iterator[Task]:
-        for task in engine.tasks.in_dispatch_order():
+        for task in chain(engine.tasks.in_dispatch_order(), engine.tasks.just_opened()):
             if (task.first_at or 0) <= until and max(task.last_at or 0, task.family_last_at) >= since:
                 yield task
 

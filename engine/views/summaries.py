@@ -9,6 +9,8 @@ from agenteye.engine.history.task import Task
 from agenteye.engine.ledger.totals import Totals
 from agenteye.engine.live.status import Status
 from agenteye.engine.pipeline import Engine
+from agenteye.engine.probing.signal import Seat
+from agenteye.engine.readers import client_of
 from agenteye.engine.timestamps import iso
 
 CARD_PATTERNS = 4
@@ -23,9 +25,17 @@ def elapsed_seconds(task: Task, status: Status, now: float) -> float:
     return (task.last_at or 0) - (task.first_at or 0) + going_on
 
 
-def task_json(engine: Engine, task: Task) -> dict[str, object]:
-    status = engine.status(task)
-    parent = engine.tasks.named(task.parent_id)
+def seat_of(engine: Engine, task: Task, status: Status) -> Seat | None:
+    """Where it runs, if that is sure. A sub-agent that is not done runs where its parent does."""
+    signal = status.signal
+    if task.parent_id and status.state != "done" and not (signal and signal.seat):
+        signal = engine.signals.best(engine.tasks.root_of(task).id, engine.clock())
+    return signal.seat if signal else None
+
+
+def task_json(engine: Engine, task: Task, status: Status | None = None) -> dict[str, object]:
+    status = status or engine.status(task)
+    parent, seat = engine.tasks.named(task.parent_id), seat_of(engine, task, status)
     return {
         "id": task.id,
         "parent": parent.id if parent and parent.seen else None,
@@ -33,14 +43,22 @@ def task_json(engine: Engine, task: Task) -> dict[str, object]:
         "source": task.source,
         "host": task.host or None,
         "format": task.format,
+        "client": task.client or client_of(task.format).name,
         "project": task.project,
+        "branch": task.branch,
         "model": task.model,
         "state": status.state,
         "state_is_guess": status.guess,
         "status_line": status.line,
+        "state_since": iso(status.state_since),
+        "needs": status.needs,
+        "question": status.question,
+        "pid": seat and seat.process.pid,
+        "pane": seat and seat.pane,
         "started": iso(task.first_at),
         "duration_ms": round(elapsed_seconds(task, status, engine.clock()) * 1000),
         "context_tokens": task.context,
+        "context_window": engine.context_window(task),
         "paths": task.paths,
         "totals": task.totals.all_keys(),
         "vm": task.vm,

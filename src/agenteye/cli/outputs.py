@@ -20,6 +20,7 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("outputs")
     group.add_argument("--metrics", metavar="HOST:PORT", help="serve Prometheus metrics; a port alone is on loopback")
     group.add_argument("--on-alert", metavar="COMMAND", help="run once for each incident, with the alert on stdin")
+    group.add_argument("--on-state", metavar="COMMAND", help="run when an agent needs you, with the task on stdin")
     group.add_argument("--record", metavar="FILE", help="append events to a file that report can read")
     group.add_argument("--export-otlp", metavar="URL", help="send spans to an OpenTelemetry backend over HTTP")
     group.add_argument(
@@ -61,11 +62,16 @@ def prepare_outputs(options: argparse.Namespace, config: "Config") -> Outputs:
     """Raises `AgenteyeError` for the first output that cannot work."""
     outputs = Outputs()
     command = config.hooks.command if options.on_alert is None else options.on_alert
+    on_state = config.hooks.on_state if options.on_state is None else options.on_state
     try:
         if command is not None:
             from agenteye.engine.outputs.hook import Hook
 
             outputs.parts.append(Hook(command, config))
+        if on_state is not None:
+            from agenteye.engine.outputs.hook import StateHook
+
+            outputs.parts.append(StateHook(on_state, config))
         if options.metrics is not None:
             from agenteye.engine.outputs.metrics import Metrics
 

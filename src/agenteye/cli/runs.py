@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 PIPE_COLUMNS = 120
 _FEWEST_COLUMNS = 40
+TASK_HELP = "a task's id, a unique start of it, the client's own id for the conversation, or a unique name"
 
 
 def add_run_options(parser: argparse.ArgumentParser, default: str) -> None:
@@ -26,8 +27,7 @@ def add_run_options(parser: argparse.ArgumentParser, default: str) -> None:
 
 
 def add_task(parser: argparse.ArgumentParser) -> None:
-    help_text = "a task's id, a unique start of it, the client's own id for the conversation, or a unique name"
-    parser.add_argument("task", metavar="TASK", help=help_text)
+    parser.add_argument("task", metavar="TASK", help=TASK_HELP)
 
 
 def chosen_run(engine: "Engine", wanted: str) -> "Task | None":

@@ -1,0 +1,41 @@
+"""What `jump` and `stop` share: a monitor that has read the logs and seen the processes."""
+
+import argparse
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from agenteye.cli.options import SOURCE_HELP, add_shared_options, complain, config_from, open_session
+
+if TYPE_CHECKING:
+    from agenteye.engine.monitor import Monitor
+
+
+def add_where_to_look(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--source", dest="sources", action="append", default=[], metavar="SOURCE", help=SOURCE_HELP)
+    add_shared_options(parser)
+
+
+@contextlib.contextmanager
+def following(options: argparse.Namespace) -> "Iterator[Monitor]":
+    """It goes on reading, since what an agent does after it was asked about decides what is done to it."""
+    from agenteye.engine.monitor import Monitor
+
+    with open_session(options, config_from(options)) as session:
+        monitor = Monitor(session)
+        _ = session.watchdog
+        monitor.start()
+        try:
+            while monitor.progress() is not None and not monitor.ended.wait(0.02):
+                pass
+            for failure in list(session.failures):
+                complain(failure)
+            yield monitor
+        finally:
+            monitor.stop()
+
+
+def identity_of(monitor: "Monitor", wanted: str) -> str:
+    from agenteye.engine.views.lookup import task_named
+
+    return monitor.looking.on_engine(lambda: task_named(monitor.engine, wanted).id)
