@@ -31,7 +31,7 @@ _TEXT_COLUMNS = {
 _NOT_TEXT = ("state", "presence", "parent", "likely_parent", "spawned_by", "stand_in")
 
 
-def forget(database: Database, until: dict[int, float]) -> None:
+def forget(database: Database, until: dict[int, float], everything: bool = False) -> None:
     """Removes each task's records up to a time, also from the logs of other tasks that copied them."""
     with database.changing():
         database.insert(
@@ -59,7 +59,7 @@ def forget(database: Database, until: dict[int, float]) -> None:
         database.run("DROP TABLE doomed")
         for log, task in parts:
             _forget_part(database, log, task, until.get(task, 0.0))
-        for log in {log for log, _ in parts}:
+        for log in database.column("SELECT id FROM logs") if everything else {log for log, _ in parts}:
             _forget_traces(database, log)
         drop_scopes(database, database.column("SELECT id FROM scopes"))
     database.commit()

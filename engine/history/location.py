@@ -92,11 +92,15 @@ def _has_temporary_room() -> bool:
     return folder is not None and (disk := os.statvfs(folder)).f_bavail * disk.f_frsize >= _MIN_FREE_BYTES
 
 
+def _is_on_the_root_drive(folder: str) -> bool:
+    return os.stat(folder).st_dev == os.stat(os.path.abspath(os.sep)).st_dev
+
+
 def _network_system(folder: str) -> str | None:
     folder = os.path.realpath(folder)
     if folder.startswith("\\\\"):
         return "a Windows share"
-    if os.stat(folder).st_dev == os.stat(os.path.abspath(os.sep)).st_dev:
+    if _is_on_the_root_drive(folder):
         return None  # which spares most starts the list of mounts
     import psutil
 

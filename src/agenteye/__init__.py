@@ -3,7 +3,13 @@
 The SDK's names load on first use, because every start of the command passes through here.
 """
 
+import os
+
 __version__ = "0.1.0"
+
+# In a checkout without symbolic links, or an unpacked sdist, the engine, screen and themes are two folders up.
+if not os.path.isdir(os.path.join(__path__[0], "engine")):
+    __path__.append(os.path.dirname(os.path.dirname(__path__[0])))
 
 TYPE_CHECKING = False  # Importing `typing` would cost more than all the rest.
 if TYPE_CHECKING:
