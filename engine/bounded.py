@@ -1,5 +1,6 @@
 """A dictionary with a size limit. Standard library only."""
 
+import copyreg
 from collections import OrderedDict
 from typing import Any, TypeVar
 
@@ -15,7 +16,7 @@ class Recent(OrderedDict[K, V]):
         self.limit = limit
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.limit,), None, None, iter(self.items())
+        return vars(copyreg)["__newobj__"], (type(self),), vars(self), None, iter(self.items())
 
     def put(self, key: K, value: V) -> V:
         self[key] = value

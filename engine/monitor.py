@@ -140,6 +140,7 @@ class Monitor:
 
     def _work(self) -> None:
         self.session.prepare()
+        self.engine.database.gathering = True
         self._prepared.set()
         database, behind = self.engine.database, True
         next_tick, next_tidy = time.monotonic() + TICK_SECONDS, time.monotonic() + _TIDY_SECONDS

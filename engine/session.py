@@ -139,6 +139,11 @@ class Session:
     def read_once(self) -> Self:
         """Reads every source to its end. One that fails is noted in `failures`, and the rest are still read."""
         self.prepare()
+        with self.engine.database.in_bulk():
+            self._read()
+        return self
+
+    def _read(self) -> None:
         engine, database = self.engine, self.engine.database
         share = (0.7 if self._watchdog else 1) / len(self.tailers or [None])
         for index, tailer in enumerate(self.tailers):
@@ -158,8 +163,6 @@ class Session:
         if engine.depth != "ledger":
             self.roll.look_once({tailer.source for tailer in self._failed})
         engine.tick()
-        database.commit()
-        return self
 
     def _guarded(self, tailer: Tailer) -> Iterator[Delivery | Roster]:
         listed = False
@@ -177,7 +180,8 @@ class Session:
     def tidy(self) -> None:
         """Keeps the history within its limit."""
         if self.engine.database.path and self.engine.scope.id:
-            tidy(self.engine.database, self.engine.scope.id, self.config.cache.max_mb * 1e6)
+            with self.engine.database.in_bulk():
+                tidy(self.engine.database, self.engine.scope.id, self.config.cache.max_mb * 1e6)
 
     def close(self) -> None:
         database = self.engine.database

@@ -29,7 +29,7 @@ _OUR_FAULT = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MI
 
 
 class Database:
-    """Threads share it. Changes gather in one transaction, which `commit` ends between two consistent steps."""
+    """Threads share it. While `gathering`, changes go into one transaction, which `commit` ends between two steps."""
 
     def __init__(self, path: str | None) -> None:
         """With no path it is a nameless file that ends with the process."""
@@ -40,6 +40,9 @@ class Database:
         self.after_rival: list[Callable[[], None]] = []
         # Once set, another process's transaction is not waited for.
         self.hurried = False
+        # Otherwise each step is committed at once, so that a command that waits for its user holds up no other.
+        self.gathering = path is None
+        self._steps = 0
         self._began: float | None = None
         self._version = 0
         # A change has failed, so nothing more is written.
@@ -78,6 +81,9 @@ class Database:
     def run(self, sql: str, *values: object) -> sqlite3.Cursor:
         """A statement that changes something."""
         with self.lock:
+            if not (self._steps or self.gathering):
+                with self.changing():
+                    return self.run(sql, *values)
             try:
                 if self._began is None:
                     self._begin()
@@ -119,29 +125,40 @@ class Database:
     def changing(self) -> Iterator[None]:
         """One consistent step. If it fails, nothing since the last commit is kept, and nothing more will be."""
         with self.lock:
+            self._steps += 1
             try:
                 if self._began is None:
                     self._begin()
                 yield
+                if self._steps == 1 and not self.gathering:
+                    self._end()
             except BaseException as error:
                 self.spoilt = True
                 with contextlib.suppress(sqlite3.Error):
                     if self.path:
                         self.connection.rollback()
                 raise self._failure(error) if isinstance(error, sqlite3.DatabaseError) else error from None
+            finally:
+                self._steps -= 1
+
+    @contextlib.contextmanager
+    def in_bulk(self) -> Iterator[None]:
+        """For many steps in a row. Call `commit(if_due=True)` between them."""
+        before, self.gathering = self.gathering, True
+        try:
+            yield
+        finally:
+            self.gathering = before
+            self.commit()
 
     def commit(self, if_due: bool = False) -> None:
         began = self._began
         if began is None or (if_due and time.monotonic() - began < _COMMIT_SECONDS):
             return
         with self.lock:
-            if self._began is not None and not self.spoilt:
+            if self._began is not None and not (self.spoilt or self._steps):
                 with self.changing():
-                    for save in self.before_commit:
-                        save()
-                    if self.path:
-                        self.connection.execute("COMMIT")
-                self._began = None
+                    self._end()
         if if_due and self.path:
             time.sleep(_TURN_SECONDS)
 
@@ -163,6 +180,14 @@ class Database:
             self._take_turn()
         self._began = time.monotonic()
         self.notice_rivals()
+
+    def _end(self) -> None:
+        if self._began is not None:
+            for save in self.before_commit:
+                save()
+            if self.path:
+                self.connection.execute("COMMIT")
+            self._began = None
 
     def _take_turn(self) -> None:
         """SQLite's own waiting backs off so far that a busy writer would starve the others."""

@@ -120,6 +120,10 @@ class Logs:
         """Its records, its mark and whether it is exact; None if it has been removed."""
         return next(iter(self._database.rows("SELECT records, mark, exact FROM logs WHERE id = ?", log)), None)
 
+    def restore_path(self, log: int, path: str) -> None:
+        """It was blanked when all that the log held was forgotten."""
+        self._database.run("UPDATE logs SET path = ? WHERE id = ? AND path = ''", path, log)
+
     def make_lasting(self, logs: list[int]) -> None:
         if logs:
             self._database.run(f"UPDATE logs SET lasting = 1 WHERE id {IN_LIST}", listed(logs))

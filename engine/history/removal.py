@@ -58,7 +58,6 @@ def tidy(database: Database, scope: int, limit_bytes: float) -> None:
         with database.changing():
             retire_predecessors(database, log)
     _keep_within(database, limit_bytes)
-    database.commit()
 
 
 def _drop_transient(database: Database) -> None:

@@ -74,18 +74,17 @@ class Reconciler:
     def _catch_up(self) -> None:
         """Compares again the sessions whose family, or an earlier session of whose lineage, has changed."""
         database = self._database
-        with database.lock:
+        with database.changing():
             changed = self._tasks.unreconciled()
             if not changed or not database.value(
                 "SELECT 1 FROM own_bills UNION ALL SELECT 1 FROM gaps WHERE scope = ? LIMIT 1", self._scope.id
             ):
                 return
-            with database.changing():
-                known = filter(None, map(self._tasks.get, changed))
-                keys = listed({*changed, *(above.key for task in known for above in self._tasks.ancestors(task))})
-                database.run(f"DELETE FROM gaps WHERE scope = ? AND task {IN_LIST}", self._scope.id, keys)
-                for lineage in database.column(f"SELECT DISTINCT lineage FROM own_bills WHERE task {IN_LIST}", keys):
-                    self._compare_lineage(lineage)
+            known = filter(None, map(self._tasks.get, changed))
+            keys = listed({*changed, *(above.key for task in known for above in self._tasks.ancestors(task))})
+            database.run(f"DELETE FROM gaps WHERE scope = ? AND task {IN_LIST}", self._scope.id, keys)
+            for lineage in database.column(f"SELECT DISTINCT lineage FROM own_bills WHERE task {IN_LIST}", keys):
+                self._compare_lineage(lineage)
 
     def _compare_lineage(self, lineage: str) -> None:
         query = "SELECT lineage, task, usd, min(at) FROM own_bills WHERE {} = ? GROUP BY 1, 2, 3 ORDER BY usd, lineage"

@@ -59,19 +59,17 @@ def whole_history(config: Config) -> Iterator[Engine]:
         engine = Engine(config, "ledger", database=database)
         with contextlib.closing(engine.scope):
             engine.scope.open(Wanted(f"all {engine.prices.stamp} {program_stamp()}", Level.LEDGER, "", lasting=False))
-            for host in database.column("SELECT DISTINCT host FROM logs"):
-                engine.ingest(Roster(host, Logs(database).marks_under(host, lambda _: True, ())))
-            engine.catch_up()
-            database.commit()
+            with database.in_bulk():
+                for host in database.column("SELECT DISTINCT host FROM logs"):
+                    engine.ingest(Roster(host, Logs(database).marks_under(host, lambda _: True, ())))
+                engine.catch_up()
             yield engine
 
 
 def of_project(engine: Engine, wanted: str) -> tuple[str, list[Task]]:
     """Since this cannot be undone, a folder's name must belong to one project alone."""
     here = os.path.abspath(os.path.expanduser(wanted))
-    projects: list[str] = engine.database.column(
-        "SELECT DISTINCT project FROM task_facts WHERE project != '' ORDER BY 1"
-    )
+    projects = engine.database.column("SELECT DISTINCT project FROM task_facts WHERE project != '' ORDER BY 1")
     found = [each for each in projects if each in (wanted, here)]
     found = found or [each for each in projects if each.endswith(f"/{wanted.strip('/')}")]
     if len(found) != 1:

@@ -96,7 +96,6 @@ def test_a_kill_at_any_moment_loses_nothing_and_counts_nothing_twice(many_logs):
 
 
 def test_rival_processes_share_it(many_logs):
-    expected = afresh(many_logs)
     with watching(many_logs) as monitor:
         for number in range(30):
             settled(many_logs / f"{number}.jsonl", *conversation(f"s{number}", 20, first=60), age=50)

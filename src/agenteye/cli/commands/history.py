@@ -74,7 +74,6 @@ def _forget(options: argparse.Namespace, config: "Config") -> int:
     with whole_history(config) as engine:
         until, what = _chosen(options, engine)
         tasks = plural(sum(1 for key in until if (task := engine.tasks.get(key)) and task.seen), "task")
-        engine.database.commit()
         if not (options.yes or confirmed(f"Forget {what} ({tasks}) for good, with the dollars spent?")):
             return 1
         forget(engine.database, until, everything=options.all)
