@@ -22,7 +22,7 @@ Told = Literal["working", "blocked", "waiting", "open", "gone"]
 Depth = Literal["ledger", "spans", "text"]
 # What a passage is: "call" holds a tool's arguments as JSON; "edit" and "patch" hold the hunks of a diff.
 Role = Literal["prompt", "reply", "thought", "call", "result", "edit", "patch"]
-# Where a record is: file key, offset and length in the decoded stream.
+# Where a record is: file key, offset and length in the decoded stream. In a database: key, rowid and a negative hash.
 Place = tuple[int, int, int]
 
 LEVELS: tuple[Level, ...] = ("debug", "info", "warning", "error", "fatal")

@@ -31,6 +31,8 @@ class FileMark(Struct, gc=False, array_like=True):
     skipped: str | None = None
     fruitful: bool = False
     first: int = 0
+    # A database is not read by bytes: this says which of its rows have been.
+    progress: bytes = b""
 
 
 class Cursor(Struct, gc=False, array_like=True):

@@ -2,15 +2,11 @@
 
 import contextlib
 from collections.abc import Collection, Generator, Iterator
-from typing import TYPE_CHECKING
 
-from agenteye.engine.ingest.bookmark import Bookmark
+from agenteye.engine.ingest.bookmark import Bookmark, Step
 from agenteye.engine.ingest.delivery import Delivery
 from agenteye.engine.ingest.keeper import Keeper
 from agenteye.engine.ingest.log import Log
-
-if TYPE_CHECKING:
-    from agenteye.engine.ingest.follower import Step
 
 # Below this, starting workers takes longer than it saves. Under a screen they also keep the keys quick.
 _WORKERS_FROM_BYTES = {False: 60 << 20, True: 8 << 20}
@@ -23,7 +19,7 @@ class Backlog:
         self._keeper = keeper
         # Each log as it was listed when its bookmark was made, in the order of reading.
         self._pending: dict[Log, tuple[Log, Bookmark]] = {}
-        # Those that have only their counts so far, and those that were renamed or replaced under the reader.
+        # Those that have only their counts so far, and those that need another look though they may not change.
         self._undetailed: dict[Log, None] = {}
         self.disturbed: list[Log] = []
         self._bytes = self._done_bytes = 0
@@ -85,21 +81,21 @@ class Backlog:
         )
 
     def _by_itself(self, log: Log, live: bool) -> Iterator[Delivery | None]:
-        from agenteye.engine.ingest.follower import BULK_CHUNK_BYTES, LIVE_CHUNK_BYTES, Follower
+        from agenteye.engine.ingest.follower import BULK_CHUNK_BYTES, LIVE_CHUNK_BYTES, follower_for
 
         keeper, (listed, bookmark) = self._keeper, self._pending[log]
         if bookmark.lost:
             bookmark = keeper.plan([log], private=True)[log]
             self._pending[log] = (listed := log.as_listed()), bookmark
         chunk_bytes = LIVE_CHUNK_BYTES if live and keeper.source.on_disk else BULK_CHUNK_BYTES
-        for step in Follower(listed, keeper.source, bookmark, keeper.new_redactor(), chunk_bytes).read_whole():
+        for step in follower_for(listed, keeper.source, bookmark, keeper.new_redactor(), chunk_bytes).read_whole():
             yield self._take(log, listed, bookmark, step)
             if bookmark.lost or log not in self._pending:
                 return
         self.discard(log)
         self.disturbed.append(log)
 
-    def _take(self, log: Log, listed: Log, bookmark: Bookmark, step: "Step") -> Delivery | None:
+    def _take(self, log: Log, listed: Log, bookmark: Bookmark, step: Step) -> Delivery | None:
         if log not in self._pending or bookmark.lost:
             return None
         batch, cursor = step
@@ -109,4 +105,5 @@ class Backlog:
             self._done_bytes += listed.size
             for file, mark in zip(log.files, cursor.files, strict=False):
                 file.offset, file.first = file.info.size, mark.first
+            self.disturbed += [log] * (log.is_database and not cursor.complete)
         return delivery

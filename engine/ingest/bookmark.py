@@ -5,11 +5,14 @@ from xxhash import xxh3_64_intdigest
 
 from agenteye.engine.history.logs import Cursor, FileMark
 from agenteye.engine.ingest.log import Log, LogFile
-from agenteye.engine.model import Depth
+from agenteye.engine.model import Batch, Depth
 from agenteye.engine.sources.source import Source
 
 # A file that has grown is taken to be the same if this much of its start, and this much before the cursor, are.
 HEAD_BYTES, ANCHOR_BYTES = 128 << 10, 2048
+
+# A batch, and where the reading stands after it. A log's last step has no batch.
+Step = tuple[Batch | None, Cursor]
 
 
 class Bookmark(Struct, gc=False):
@@ -29,6 +32,9 @@ class Bookmark(Struct, gc=False):
     spacing: int = 0
     # The files were so fresh that they could change again within one tick of the file system's clock.
     unsettled: bool = False
+    # Of a database: the rows that were read are known to stand, and the mark that this reading has brought it to.
+    checked: bool = False
+    reached: int = 0
     # Another process has taken the row, or removed it: the log has to be read again.
     lost: bool = False
     finished: bool = False

@@ -127,7 +127,7 @@ class Catalog:
     def _is_renamed(self, file: LogFile, info: FileInfo) -> bool:
         """False if it is to be taken as a new file: one that was never opened, or another with a reused inode."""
         log, before = self.log_of(file), file.info
-        if log is None or names.is_private(info.path):
+        if log is None or log.is_database or names.is_private(info.path):
             return False
         whole, age = names.rotation_of(info.path)
         if whole == log.path:

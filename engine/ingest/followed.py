@@ -12,7 +12,7 @@ from agenteye.engine.ingest.survey import Survey
 from agenteye.engine.sources.source import FileInfo
 
 if TYPE_CHECKING:
-    from agenteye.engine.ingest.follower import Follower
+    from agenteye.engine.ingest.follower import AnyFollower
 
 # A log written to this recently is polled and keeps its reader. Any other goes on from a checkpoint if it grows.
 HOT_SECONDS = 900
@@ -25,7 +25,7 @@ _COPY_SECONDS = 1.0
 class Followed:
     def __init__(self, keeper: Keeper, survey: Survey) -> None:
         self._keeper, self._survey = keeper, survey
-        self._followers: Recent[Log, tuple[Follower, float]] = Recent(MAX_FOLLOWED)  # with when last fed
+        self._followers: Recent[Log, tuple[AnyFollower, float]] = Recent(MAX_FOLLOWED)  # with when last fed
         # Logs whose files are in flux, and so are not read: until the next scan, and until a time.
         self._unsure: set[Log] = set()
         self._held: dict[Log, float] = {}
@@ -34,7 +34,7 @@ class Followed:
     def __contains__(self, log: Log) -> bool:
         return log in self._followers
 
-    def last_fed(self, log: Log) -> "tuple[Follower | None, float]":
+    def last_fed(self, log: Log) -> "tuple[AnyFollower | None, float]":
         return self._followers.get(log, (None, 0.0))
 
     def forget(self, log: Log) -> None:
@@ -62,9 +62,9 @@ class Followed:
         polled = hot[:count] + hot[self._poll_turn : self._poll_turn + count]
         return {file.info.path for log in polled for file in log.files[-2:]}
 
-    def follower(self, log: Log, behind: Container[Log]) -> "Follower | None":
+    def follower(self, log: Log, behind: Container[Log]) -> "AnyFollower | None":
         """None if there is no room for another until one of the logs that are `behind` has caught up."""
-        from agenteye.engine.ingest.follower import LIVE_CHUNK_BYTES, Follower
+        from agenteye.engine.ingest.follower import LIVE_CHUNK_BYTES, follower_for
 
         former, _ = self.last_fed(log)
         if former and not (former.spent or former.bookmark.lost):
@@ -75,10 +75,12 @@ class Followed:
         bookmark = keeper.plan([log], following=True, private=lost)[log]
         for file in log.files:  # what it reads a second time is not news, unless it was never delivered
             file.backlog, file.begun = file.backlog if lost else max(file.backlog, file.offset), False
-        follower = Follower(log, keeper.source, bookmark, keeper.new_redactor(), LIVE_CHUNK_BYTES)
+        follower = follower_for(log, keeper.source, bookmark, keeper.new_redactor(), LIVE_CHUNK_BYTES)
         return self._followers.put(log, (follower, time.monotonic()))[0]
 
     def take_change(self, log: Log, file: LogFile, before: FileInfo) -> None:
+        if log.is_database:  # it changes in place
+            return
         if file.rewritten or file.failed:
             file.start_over()
         elif file.info.size < before.size:

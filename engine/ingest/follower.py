@@ -10,7 +10,8 @@ from agenteye.engine.bounded import Recent
 from agenteye.engine.errors import reason_of
 from agenteye.engine.history.logs import Cursor, FileMark
 from agenteye.engine.ingest import checkpoints
-from agenteye.engine.ingest.bookmark import ANCHOR_BYTES, HEAD_BYTES, Bookmark, mark_of
+from agenteye.engine.ingest.bookmark import ANCHOR_BYTES, HEAD_BYTES, Bookmark, Step, mark_of
+from agenteye.engine.ingest.database_follower import DatabaseFollower
 from agenteye.engine.ingest.log import Log, LogFile
 from agenteye.engine.ingest.parser import LogParser
 from agenteye.engine.model import Batch, Place, key_of, key_of_bytes
@@ -29,9 +30,6 @@ _BATCH_BYTES = 8 << 20
 _MAX_PARTS = 1000
 # Stands for what was read from a file that has since been truncated or deleted.
 _VANISHED = FileMark("", 0, 0, 0, 0)
-
-# A batch, and where the reading stands after it. A log's last step has no batch.
-Step = tuple[Batch | None, Cursor]
 
 
 class _Part:
@@ -58,6 +56,8 @@ class _Part:
 
 class Follower:
     """It begins at a checkpoint or at the start. Reading a record a second time changes nothing downstream."""
+
+    expectant = False
 
     def __init__(
         self,
@@ -285,3 +285,14 @@ class Follower:
             self._saved_at = file.offset = part.offset
             self._firsts.put(file.first, (file, 1))
             file.begun = True
+
+
+AnyFollower = Follower | DatabaseFollower
+
+
+def follower_for(
+    log: Log, source: Source, bookmark: Bookmark, redactor: Redactor, chunk_bytes: int, out: Collector | None = None
+) -> AnyFollower:
+    if log.is_database:
+        return DatabaseFollower(log, source, bookmark, out or Collector(bookmark.depth, redactor))
+    return Follower(log, source, bookmark, redactor, chunk_bytes, out)

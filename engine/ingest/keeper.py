@@ -38,6 +38,8 @@ class Keeper:
         self._database: Database = scope.database
         self._logs, self._facts = Logs(self._database), Facts(self._database)
         self._stamp = cache(self._stamp_for)
+        # The rows of databases that are known to hold nothing which the database has lost.
+        self._intact: set[int] = set()
 
     def plan(
         self, logs: Collection[Log], following: bool = False, counts_first: bool = False, private: bool = False
@@ -56,9 +58,10 @@ class Keeper:
         promoted: list[int] = []
         for log, found in rows.items():
             row = found[0] if found else None
-            current = None if following or private else self._current(log, found, detailed)
-            holds = bool(current or (row and still_holds(log, row.cursor.files, source)))
-            if current or (row and holds and not private and self._can_go_on(log, row, detailed)):
+            alone = self._reads_alone(log, private)
+            current = None if following or alone else self._current(log, found, detailed)
+            holds = bool(row and not log.is_database and (current or still_holds(log, row.cursor.files, source)))
+            if current or (row and not alone and self._can_go_on(log, row, detailed, holds)):
                 row = current or found[0]
                 planned[log] = self._resumed(log, row, current is not None)
                 promoted += [row.id] if not row.lasting and self._is_lasting(log.path) else []
@@ -69,6 +72,8 @@ class Keeper:
             planned |= self._begin(fresh[start : start + _ROWS_AT_ONCE], detailed, durable and small, private)
         settled = time.time() + source.clock_skew - SETTLED_SECONDS
         for log, bookmark in planned.items():
+            bookmark.reached = bookmark.mark
+            bookmark.checked = log.is_database and self._is_checked(log, bookmark.row)
             if not bookmark.current:
                 bookmark.unsettled = log.modified >= settled
                 bookmark.spacing = _SPACING_BYTES[small] if durable and bookmark.depth != "text" else 0
@@ -78,8 +83,7 @@ class Keeper:
         source = self.source
         marks = {bookmark.row: bookmark.mark for bookmark in bookmarks}
         repeated = [bookmark.follows for bookmark in bookmarks if bookmark.repeats_it]
-        # Paths are stored cleaned.
-        if kept := [self.redactor.block(root.path) for root in source.roots if root.optional or self._kept]:
+        if kept := list(map(self.redactor.block, self._keeping_roots())):  # paths are stored cleaned
             marks |= self._logs.marks_under(source.host, below(kept), [*marks, *repeated])
         return Roster(source.host, marks, source.clock_skew)
 
@@ -90,7 +94,10 @@ class Keeper:
         with self._database.changing():
             records, after, shared = self._logs.position(bookmark.row) or (None, 0, False)
             # What follows a guess, such as where a line ends, cannot be mixed with another process's reading.
-            if records is None or not (bookmark.private or (shared and (cursor.exact or cursor.records >= records))):
+            fits = shared and (cursor.exact or cursor.records >= (records or 0))
+            # No two processes see a database alike, so each step has to begin where the stored one ended.
+            fits = fits and (after == bookmark.reached or not log.is_database)
+            if records is None or not (bookmark.private or fits):
                 bookmark.lost = True
                 return None
             bookmark.private |= not cursor.exact
@@ -101,6 +108,7 @@ class Keeper:
                     tombstones.sift(batch, tasks_in(batch))
                 if cursor.records > records or (cursor.records == records and not batch.records):
                     mark = self._facts.add(bookmark.row, origin.label, batch, bookmark.depth != "ledger")
+                    bookmark.reached = mark
             if cursor.records >= records:
                 log_format = next((each.format for each in reversed(cursor.files) if each.format), None)
                 stamp = self._stamp(log_format, log.trust)
@@ -132,6 +140,32 @@ class Keeper:
     def _is_lasting(self) -> Callable[[str], bool]:
         return below(self.source.default_folders())
 
+    def _keeping_roots(self) -> list[str]:
+        """Where what was deleted still counts."""
+        return [root.path for root in self.source.roots if root.optional or self._kept]
+
+    def _reads_alone(self, log: Log, private: bool) -> bool:
+        """Sinks need all of a database's text, and its rows cannot be counted off as a file's records can."""
+        return self.reading.depth == "text" if log.is_database else private
+
+    def _is_checked(self, log: Log, row: int) -> bool:
+        """Of a database. What is deleted while it is watched goes on counting, as in a file that is truncated."""
+        return row in self._intact or log.files[-1].offset > 0
+
+    def _stands(self, log: Log, row: StoredLog, audit: bool) -> bool:
+        """Whether a database's row holds nothing that must not count."""
+        from agenteye.engine.ingest.database_progress import Progress, is_intact
+
+        file, progress = log.files[-1], Progress.at(row.cursor)
+        if [mark.inode for mark in row.cursor.files] != [file.inode] or (progress is None and row.mark):
+            return False
+        if progress is None or self._is_checked(log, row.id) or below(self._keeping_roots())(log.path):
+            return True
+        if progress.diverged or (audit and not is_intact(progress, self.source, file.info)):
+            return False
+        self._intact.add(row.id)
+        return True
+
     def _stamp_for(self, log_format: str | None, trust: str) -> int:
         return key_of(f"{reading_version(log_format, trust)}:{self.redactor.stamp}")
 
@@ -140,14 +174,18 @@ class Keeper:
 
     def _current(self, log: Log, rows: Iterable[StoredLog], detailed: bool) -> StoredLog | None:
         for row in rows:
-            if row.cursor.complete and is_unchanged(log, row.cursor.files) and self._is_usable(log, row, detailed):
+            fits = row.cursor.complete and is_unchanged(log, row.cursor.files) and self._is_usable(log, row, detailed)
+            if fits and (not log.is_database or self._stands(log, row, audit=False)):
                 return row
         return None
 
-    def _can_go_on(self, log: Log, row: StoredLog, detailed: bool) -> bool:
+    def _can_go_on(self, log: Log, row: StoredLog, detailed: bool, holds: bool) -> bool:
         cursor = row.cursor
-        same_times = cursor.file_time in (0, log.files[-1].info.modified)
-        return cursor.exact and same_times and self._is_usable(log, row, detailed) and has_only_grown(log, cursor.files)
+        if not (cursor.exact and self._is_usable(log, row, detailed)):
+            return False
+        if log.is_database:
+            return self._stands(log, row, audit=not (cursor.complete and is_unchanged(log, cursor.files)))
+        return holds and cursor.file_time in (0, log.files[-1].info.modified) and has_only_grown(log, cursor.files)
 
     def _resumed(self, log: Log, row: StoredLog, current: bool) -> Bookmark:
         recall(log, row.cursor.files)
@@ -166,15 +204,15 @@ class Keeper:
         with self._database.changing():
             known = {} if source.transient else self._logs.named(name_of(source.host, log.path) for log, _, _ in fresh)
             for log, seen, holds in fresh:
-                name = name_of(source.host, log.path)
+                name, alone = name_of(source.host, log.path), self._reads_alone(log, private)
                 last = known[name][0] if name in known else None
                 if last and last.id != (seen and seen.id):  # another process has just begun one
-                    holds = is_unchanged(log, last.cursor.files)
-                    if holds and not private and self._can_go_on(log, last, detailed):
+                    holds = is_unchanged(log, last.cursor.files) and not log.is_database
+                    if not alone and self._can_go_on(log, last, detailed, holds):
                         begun[log] = self._resumed(log, last, current=False)
                         continue
                 depth = self._depth(detailed or (last.detailed if last else generous))
-                bookmark = begun[log] = Bookmark(depth=depth, private=private or source.transient)
+                bookmark = begun[log] = Bookmark(depth=depth, private=alone or source.transient)
                 bookmark.follows, bookmark.repeats_it = (last.id, holds) if last else (0, False)
                 bookmark.row = self._logs.add(
                     name,
@@ -190,5 +228,6 @@ class Keeper:
                     exact=int(not bookmark.private),
                     files=pack([mark_of(file) for file in log.files]),
                 )
+                self._intact.update([bookmark.row] * log.is_database)
         self._database.commit(if_due=True)
         return begun

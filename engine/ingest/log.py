@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from agenteye.engine.model import Batch, Depth, key_of
 from agenteye.engine.sources.names import Trust, rotation_of
 from agenteye.engine.sources.source import FileInfo
+from agenteye.engine.sources.walk import DATABASE_SUFFIXES
 
 
 class Reading(Struct, frozen=True):
@@ -77,6 +78,10 @@ class Log(Struct, array_like=True, gc=False, eq=False):
     def name(self) -> str:
         """What a plain log's task is called, whichever of its files is left."""
         return self.moved_from or rotation_of(self.path)[0]
+
+    @property
+    def is_database(self) -> bool:
+        return self.path.endswith(DATABASE_SUFFIXES)
 
     @property
     def size(self) -> int:

@@ -20,7 +20,7 @@ MAX_PREAMBLE_LINES = 200
 _MAX_PREAMBLE_BYTES = 1 << 20
 _MAX_TEXT_BYTES = 1 << 16
 # A record can be sound JSON and still hold any nonsense where a reader expects something else.
-_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, MemoryError)
+DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, MemoryError)
 
 
 class LogParser:
@@ -70,15 +70,15 @@ class LogParser:
                 self.reader.feed(record)
             except Foreign:
                 self._foreign(record)
-            except _DAMAGE as error:
+            except DAMAGE as error:
                 self._damaged(record, error)
 
     def flush(self) -> None:
         for reader in self._readers.values():
             try:
                 reader.flush()
-            except _DAMAGE as error:
-                self._out.unread(b"(one of the records before this place)", _reason(error))
+            except DAMAGE as error:
+                self._out.unread(b"(one of the records before this place)", reason_for(error))
 
     def release(self) -> bool:
         """The log is quiet: text that waited for its next line is passed on. True if there was any."""
@@ -150,7 +150,7 @@ class LogParser:
             try:
                 if reader.sniff_text(line) if fields is None else reader.sniff(fields, self._path):
                     return reader
-            except _DAMAGE:
+            except DAMAGE:
                 continue
         return None
 
@@ -179,7 +179,7 @@ class LogParser:
             self.reader.feed(record)
         except Foreign:
             self._foreign(record)
-        except _DAMAGE as error:
+        except DAMAGE as error:
             self._damaged(record, error)
 
     def _foreign(self, record: bytes) -> None:
@@ -201,7 +201,7 @@ class LogParser:
         assert self.reader
         signature = self.reader.signature
         if isinstance(error, MemoryError):
-            self._refuse(record, _reason(error))
+            self._refuse(record, reason_for(error))
             return
         if len(record) < 10 and record.strip() == b"```":  # the end of a paste, whose beginning passed as a banner
             return
@@ -211,7 +211,7 @@ class LogParser:
         try:
             sound = _in_strict_form(record)
         except (RecursionError, MemoryError) as excess:
-            self._refuse(record, _reason(excess))
+            self._refuse(record, reason_for(excess))
             return
         except ValueError:
             self._rescue(record, error)
@@ -223,13 +223,13 @@ class LogParser:
         except Foreign:
             self._foreign(sound)
             return
-        except _DAMAGE as last_error:
+        except DAMAGE as last_error:
             error = last_error
         claimant = self._claimant(sound, _fields(sound))
         if (claimant and not isinstance(self.reader, claimant)) or (signature and not claimant):
             self._foreign(sound)
         else:
-            self._out.unread(record, _reason(error))
+            self._out.unread(record, reason_for(error))
 
     def _rescue(self, record: bytes, error: Exception) -> None:
         assert self.reader
@@ -247,7 +247,7 @@ class LogParser:
         if rescued and rest and self.reader.signature and b"{" not in rest and not rest.endswith(b"}"):
             self._as_text(rest, None)  # a program's own output that lacked its newline
         elif rest:
-            self._out.unread(record, "damaged; a whole record in it was rescued" if rescued else _reason(error))
+            self._out.unread(record, "damaged; a whole record in it was rescued" if rescued else reason_for(error))
 
     def _refuse(self, record: bytes, reason: str) -> None:
         self._out.unread(record, reason)
@@ -287,7 +287,7 @@ def _fields(record: bytes) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
-def _reason(error: Exception) -> str:
+def reason_for(error: Exception) -> str:
     if isinstance(error, RecursionError | MemoryError):
         return "nested too deeply" if isinstance(error, RecursionError) else "too large for the memory at hand"
     return re.sub(r"`\$\.", "`", str(error)) if isinstance(error, ValueError) else f"unexpected shape: {error!r}"

@@ -1,11 +1,13 @@
 """A span's whole arguments and result, read again from its source. The second door at which text is cleaned."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from msgspec import Struct, field
 
 from agenteye.engine.errors import reason_of
+from agenteye.engine.ingest.databases import Database, Unrecognised
 from agenteye.engine.ingest.log import LogFile
 from agenteye.engine.ingest.parser import LogParser
 from agenteye.engine.ingest.tailer import Tailer
@@ -16,8 +18,15 @@ from agenteye.engine.parsing.decoding import Decoder, Undecodable
 from agenteye.engine.readers import all_readers
 from agenteye.engine.redact import Redactor
 from agenteye.engine.sources.source import Source, SourceDown
+from agenteye.engine.sources.walk import DATABASE_SUFFIXES
 
 _WINDOW_BYTES = 1 << 20
+_CHANGED = "the log has changed"
+
+# The span, if it is known; whether this is its input; and the value.
+_Caught = list[tuple[Span | None, bool, Any]]
+# A record, and how to get at what its reader makes of it.
+_Found = tuple[bytes, Callable[[], _Caught]]
 
 
 class Payload(Struct):
@@ -38,7 +47,7 @@ class _Catcher(Collector):
 
     def __init__(self) -> None:
         super().__init__("spans", Redactor())
-        self.caught: list[tuple[Span | None, bool, Any]] = []
+        self.caught: _Caught = []
 
     def input(self, span: Span, value: Any) -> None:
         self.caught.append((span, True, previews.unwrapped(value)))
@@ -67,11 +76,11 @@ class Payloads:
             payloads[span.id] = Payload()
             for place in span.places:
                 wanted.setdefault(place, []).append(span)
-        for place, file, record in self._records(wanted):
-            caught = _catch(file, record) if file and isinstance(record, bytes) else []
+        for place, found in self._records(wanted):
+            caught = [] if isinstance(found, str) else found[1]()
             for span in wanted[place]:
-                if isinstance(record, str) or not self._fill(payloads[span.id], span, caught):
-                    payloads[span.id].problem = record if isinstance(record, str) else "the log has changed"
+                if not self._fill(payloads[span.id], span, caught):
+                    payloads[span.id].problem = found if isinstance(found, str) else _CHANGED
         for payload in payloads.values():
             if payload.input is not None and payload.outputs and payload.problem:
                 payload.problem = None  # a later record repeated what the lost one held
@@ -79,9 +88,10 @@ class Payloads:
 
     def raw(self, place: Place) -> bytes | str:
         """A record's bytes, not cleaned; or the reason why they cannot be had."""
-        return next(self._records([place]))[2]
+        _, found = next(self._records([place]))
+        return found if isinstance(found, str) else found[0]
 
-    def _fill(self, payload: Payload, span: Span, caught: list[tuple[Span | None, bool, Any]]) -> bool:
+    def _fill(self, payload: Payload, span: Span, caught: _Caught) -> bool:
         """A reader that sees one record alone may scope an id differently, or not know it at all."""
         own = [item for item in caught if item[0] and item[0].id == span.id]
         own = own or [item for item in caught if item[0] and local_id(item[0].id) == local_id(span.id)]
@@ -96,7 +106,7 @@ class Payloads:
                 payload.outputs.append(safe)
         return bool(own)
 
-    def _records(self, places: Iterable[Place]) -> Iterator[tuple[Place, LogFile | None, bytes | str]]:
+    def _records(self, places: Iterable[Place]) -> Iterator[tuple[Place, _Found | str]]:
         by_file: dict[int, list[Place]] = {}
         for place in sorted(places):
             by_file.setdefault(place[0], []).append(place)
@@ -107,15 +117,38 @@ class Payloads:
         for key, pending in by_file.items():
             done, problem = 0, "the log was deleted, truncated or replaced"
             try:
-                for record in _read_places(*files[key], pending) if key in files else ():
-                    yield pending[done], files[key][0], record
+                for found in _found_at(*files[key], pending) if key in files else ():
+                    yield pending[done], found
                     done += 1
-            except (OSError, SourceDown, Undecodable) as error:
+            except (OSError, SourceDown, Undecodable, Unrecognised) as error:
                 problem = self._redactor.line(reason_of(error))
-            yield from ((place, None, problem) for place in pending[done:])
+            yield from ((place, problem) for place in pending[done:])
 
 
-def _catch(file: LogFile, record: bytes) -> list[tuple[Span | None, bool, Any]]:
+def _found_at(file: LogFile, source: Source, places: list[Place]) -> Iterator[_Found | str]:
+    if file.info.path.endswith(DATABASE_SUFFIXES):
+        return _messages_at(file, source, places)
+    return ((record, partial(_catch, file, record)) for record in _read_places(file, source, places))
+
+
+def _messages_at(file: LogFile, source: Source, places: list[Place]) -> Iterator[_Found | str]:
+    catcher = _Catcher()
+    database = Database(source, file.info, catcher)
+    messages = database.each_message(sorted({rowid for _, rowid, _ in places}))
+    message = next(messages, None)
+    for place in places:
+        while message and message.rowid < place[1]:
+            message = next(messages, None)
+        if message and message.place_in(file.key) == place:
+            catcher.caught = []
+            database.pass_on(message, (), revised=False)
+            catcher.take(file.key)
+            yield message.text.encode(errors="replace"), catcher.caught.copy
+        else:
+            yield "the client has deleted it"
+
+
+def _catch(file: LogFile, record: bytes) -> _Caught:
     catcher = _Catcher()
     parser = LogParser(file.info.path, "", "side", catcher)
     parser.assume(next((reader for reader in all_readers() if reader.name == file.format), None))

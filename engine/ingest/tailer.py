@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING
 
 from agenteye.engine.ingest.backlog import Backlog
-from agenteye.engine.ingest.bookmark import Bookmark
+from agenteye.engine.ingest.bookmark import Bookmark, Step
 from agenteye.engine.ingest.catalog import Catalog, Changes
 from agenteye.engine.ingest.delivery import Delivery, Roster
 from agenteye.engine.ingest.followed import HOT_SECONDS, MAX_POLLED, Followed
@@ -17,7 +17,7 @@ from agenteye.engine.sources.names import rotation_of
 from agenteye.engine.sources.source import SourceDown
 
 if TYPE_CHECKING:
-    from agenteye.engine.ingest.follower import Follower, Step
+    from agenteye.engine.ingest.follower import AnyFollower
 
 # At the start, this much of the freshest logs is followed at once; the rest waits in the backlog.
 _HOT_START_BYTES = 32 << 20
@@ -242,7 +242,7 @@ class Tailer:
             if not follower.bookmark.finished and log.files:
                 yield from self._finish(log, follower)
 
-    def _finish(self, log: Log, follower: "Follower") -> Iterator[Delivery]:
+    def _finish(self, log: Log, follower: "AnyFollower") -> Iterator[Delivery]:
         """An earlier reading may go only when this one holds nothing back."""
         last = log.files[-1]
         if follower.bookmark.follows and not log.may_be_torn:
@@ -260,8 +260,12 @@ class Tailer:
             if follower and log.files and not log.may_be_torn:
                 # Half a line waits for its end as long as one can come.
                 yield from self._store(log, follower.bookmark, follower.settle(self.source.finished), log.files[-1])
+                if follower.next_file():
+                    self._behind[log] = None
+                elif follower.expectant and not last:
+                    self._unsettled.add(log)
 
-    def _store(self, log: Log, bookmark: Bookmark, steps: "Iterator[Step]", file: LogFile) -> Iterator[Delivery]:
+    def _store(self, log: Log, bookmark: Bookmark, steps: Iterator[Step], file: LogFile) -> Iterator[Delivery]:
         for batch, cursor in steps:
             delivery = self._keeper.store(log, bookmark, batch, cursor, live=file.offset > file.backlog)
             if delivery is None:

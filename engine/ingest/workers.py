@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
-from agenteye.engine.ingest.bookmark import Bookmark
-from agenteye.engine.ingest.follower import BULK_CHUNK_BYTES, Follower, Step
+from agenteye.engine.ingest.bookmark import Bookmark, Step
+from agenteye.engine.ingest.follower import BULK_CHUNK_BYTES, follower_for
 from agenteye.engine.ingest.log import Log
 from agenteye.engine.readers import all_readers
 from agenteye.engine.redact import Redactor
@@ -154,7 +154,7 @@ def _work(jobs: list[_Job], redact: dict[str, str], niceness: int) -> None:
     source, redactor, encode = LocalSource([]), Redactor(redact), msgspec.msgpack.Encoder().encode
     with open(1, "wb", _ANSWER_BYTES) as pipe:
         for index, log, bookmark in jobs:
-            for step in Follower(log, source, bookmark, redactor, BULK_CHUNK_BYTES).read_whole():
+            for step in follower_for(log, source, bookmark, redactor, BULK_CHUNK_BYTES).read_whole():
                 answer = encode((index, step))
                 pipe.write(len(answer).to_bytes(_LENGTH_BYTES) + answer)
 

@@ -54,9 +54,8 @@ class DatabaseReader(ABC):
     session_table: ClassVar[str]
     message_table: ClassVar[str]
 
-    # SQL expressions. When a session was last changed, and when a message was, in the database's own unit;
+    # SQL expressions. When a session was last changed, in the database's own unit;
     session_time: ClassVar[str]
-    message_time: ClassVar[str]
     # a value that differs after any change to a message or its parts;
     stamp: ClassVar[str]
     # and a whole number that is quick to get, and differs after a finished message was changed in a way that matters.

@@ -91,7 +91,7 @@ def why_unopened(path: str, homes: Homes) -> str | None:
             return why
     if is_private(path):
         return CREDENTIALS
-    if name.rpartition(".")[2] in _NOT_LOGS and "." in name and not _ODD_LOG.search(path):
+    if name.rpartition(".")[2] in _NOT_LOGS and "." in name and not (_ODD_LOG.search(path) or keeper_of(path)):
         return "not a log, by its name"
     if _SUPERSEDED_COPY.search(name):
         return "a backup or temporary copy"
@@ -111,4 +111,6 @@ def trust_in(path: str, homes: Homes) -> Trust:
 def rotation_of(path: str) -> tuple[str, int]:
     """The log that a file is a part of, and the part's age: `app.log.2.gz` is (`app.log`, 3)."""
     rotated = _ROTATED.fullmatch(path) if not path.endswith(".jsonl") else None
-    return (rotated[1], int(rotated[2] or 0) + 1) if rotated else (path, 0)
+    if rotated is None or rotated[1].endswith(DATABASE_SUFFIXES):
+        return path, 0
+    return rotated[1], int(rotated[2] or 0) + 1

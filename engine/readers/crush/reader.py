@@ -90,7 +90,7 @@ class CrushReader(DatabaseReader):
         "messages": ("id", "session_id", "role", "parts", "model", "created_at", "updated_at", "finished_at"),
     }
     session_table, message_table = "sessions", "messages"
-    session_time, message_time = "s.updated_at", "m.updated_at"
+    session_time = "s.updated_at"
     stamp = "m.updated_at || ' ' || length(m.parts) || ' ' || coalesce(m.finished_at, '')"
     weight = "m.updated_at"
 

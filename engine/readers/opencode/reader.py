@@ -76,7 +76,7 @@ class OpenCodeReader(DatabaseReader):
     }
     optional = ("workspace", "session_message")
     session_table, message_table = "session", "message"
-    session_time, message_time = "s.time_updated", "m.time_updated"
+    session_time = "s.time_updated"
     stamp = """m.time_updated || ' ' || length(m.data) || ' ' || (
         SELECT count(*) || ' ' || total(p.time_updated % 1000000000 + length(p.data))
         FROM part p WHERE p.message_id = m.id)"""
