@@ -107,6 +107,11 @@ class Cache(Section):
     max_mb: Positive = 2048
 
 
+class History(Section):
+    # What is kept of conversations: "all" adds the tools' whole results.
+    text: Literal["messages", "all", "none"] = "messages"
+
+
 class Config(Section):
     timezone: str | None = None
     theme: str | None = None
@@ -128,6 +133,7 @@ class Config(Section):
     guard: Guard = field(default_factory=Guard)
     sinks: Sinks = field(default_factory=Sinks)
     cache: Cache = field(default_factory=Cache)
+    history: History = field(default_factory=History)
 
     @property
     def zone(self) -> tzinfo | None:

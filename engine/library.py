@@ -1,43 +1,97 @@
-"""The text of a session's conversations, read from its logs when it is asked for."""
+"""The text of a session's conversations: what the history has kept, and finding the logs whose text it lacks."""
 
-import sqlite3
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 
-from agenteye.engine.history.text import SCHEMA, Texts
-from agenteye.engine.ingest.bookmark import Bookmark
-from agenteye.engine.ingest.follower import Follower
+from agenteye.engine.history import text_upkeep
+from agenteye.engine.history.database import IN_LIST, listed
+from agenteye.engine.history.location import temporary_history
+from agenteye.engine.history.logs import name_of
+from agenteye.engine.history.text import Texts
+from agenteye.engine.history.text_upkeep import Taken
+from agenteye.engine.ingest.log import Log
 from agenteye.engine.ingest.tailer import Tailer
-from agenteye.engine.model import key_of
-from agenteye.engine.parsing.passages import TextCollector
-from agenteye.engine.redact import Redactor
+from agenteye.engine.ingest.transcriber import Lacking, Transcriber
+from agenteye.engine.pipeline import Engine
+from agenteye.engine.sources.source import Source
+
+TRIMMED = "The oldest text has made room under the history's size limit, and is not searched."
+LOST = "A log of it is gone, and not all of its text was kept."
 
 
 class Library:
-    def __init__(self, tailers: list[Tailer], redactor: Redactor) -> None:
-        self._tailers, self._redactor = tailers, redactor
-        database = sqlite3.connect("", check_same_thread=False)
-        for statement in SCHEMA:
-            database.execute(statement)
-        self._texts = Texts(database)
-        self._lock = threading.RLock()
-        self._sizes: dict[int, int] = {}
+    """Any thread may use it."""
 
-    @contextmanager
-    def opened(self) -> Iterator[tuple[Texts, list[int]]]:
-        with self._lock:
-            yield self._texts, list(self._sizes)
+    def __init__(self, engine: Engine, tailers: list[Tailer]) -> None:
+        self._engine, self._tailers = engine, tailers
+        self._database = temporary_history() if engine.config.history.text == "none" else engine.database
+        self.texts = Texts(self._database)
+        self._transcriber = Transcriber(engine.database, self.texts, engine.config)
 
-    def catch_up(self, tasks: list[int] | None = None, progress: Callable[[float], None] = lambda _: None) -> list[str]:
-        for tailer in self._tailers:
-            for log in list(tailer.catalog.logs.values()):
-                key = key_of(log.path)
-                if self._sizes.get(key) != log.size:
-                    self._sizes[key] = log.size
-                    out = TextCollector(self._redactor)
-                    follower = Follower(log.as_listed(), tailer.source, Bookmark(), self._redactor, 1 << 20, out)
-                    for batch, _ in follower.read_whole():
-                        with self._lock:
-                            self._texts.add(key, batch.passages if batch else [])
-        return []
+    @property
+    def logs(self) -> list[int]:
+        """Those whose text counts."""
+        return list(self._engine.scope.members)
+
+    def fetch(self, tasks: Collection[int]) -> list[str]:
+        """Takes in all the text of these tasks. Blocks on the sources, and returns remarks on what is missing."""
+        query = (
+            f"SELECT DISTINCT log FROM own_task_facts part WHERE task {IN_LIST}"
+            " AND EXISTS (SELECT 1 FROM sightings WHERE task = part.task AND log = part.log)"
+        )
+        lacking, lost = self._lacking(self._engine.database.column(query, listed(tasks)), float("inf"))
+        remarks = [remark for source, its in lacking.items() for remark in self._transcriber.read(source, its)]
+        return remarks + [LOST] * lost
+
+    def catch_up(
+        self,
+        progress: Callable[[float], None] = lambda _: None,
+        among: Callable[[Source], bool] = lambda _: True,
+        live: bool = False,
+    ) -> list[str]:
+        """The same for all logs, newest first. `progress` is told often, from 0 to 1. `live` spares a screen."""
+        found, _ = self._lacking(self.logs, self._engine.config.cache.max_mb * 1e6)
+        lacking = {
+            source: [each for each in its if self._is_in_range(source, each.log)]
+            for source, its in found.items()
+            if among(source)
+        }
+        total_bytes, done_bytes = sum(each.log.size for its in lacking.values() for each in its) + 1, 0
+
+        def advance(size_bytes: int) -> None:
+            nonlocal done_bytes
+            done_bytes += size_bytes
+            progress(done_bytes / total_bytes)
+
+        remarks = [
+            line for source, its in lacking.items() for line in self._transcriber.read(source, its, advance, live)
+        ]
+        progress(1)
+        return remarks + [TRIMMED] * text_upkeep.is_trimmed(self._database, self.logs)
+
+    def close(self) -> None:
+        self._transcriber.close()
+        if self._database is not self._engine.database:
+            self._database.close()
+
+    def _lacking(self, rows: list[int], limit_bytes: float) -> tuple[dict[Source, list[Lacking]], bool]:
+        """The logs to read, and whether one that should be is gone. What made room returns under a higher limit."""
+        taken, results = text_upkeep.taken(self._database, rows), self._engine.config.history.text == "all"
+        query = f"SELECT name, id, mark, format FROM logs WHERE id {IN_LIST} ORDER BY id"
+        # The file holds only the latest reading of its name.
+        latest = {name: rest for name, *rest in self._engine.database.rows(query, listed(rows))}
+        behind: dict[int, tuple[int, bool, bool]] = {}
+        for name, (row, mark, log_format) in latest.items():
+            its = taken.get(row, Taken())
+            trimmed = 0 < its.trimmed < limit_bytes
+            if log_format not in (None, "plain") and ((short := trimmed or its.mark < mark) or its.results < results):
+                behind[name] = (row, trimmed, short)
+        lacking: dict[Source, list[Lacking]] = {}
+        for tailer in self._tailers if behind else ():
+            for log in sorted(tailer.catalog.logs.copy().values(), key=lambda log: -log.modified):
+                if found := behind.pop(name_of(tailer.source.host, log.path), None):
+                    lacking.setdefault(tailer.source, []).append(Lacking(found[0], log, afresh=found[1]))
+        return lacking, any(short for _, _, short in behind.values())
+
+    def _is_in_range(self, source: Source, log: Log) -> bool:
+        """As with their facts, remote logs that are older than --since are not fetched."""
+        return not source.host or log.modified - min(source.clock_skew, 0) >= self._engine.ledger.window.since

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from agenteye.engine.ingest.delivery import Delivery, Health, Roster, SourceState
 from agenteye.engine.ingest.tailer import Tailer
+from agenteye.engine.librarian import Librarian
 from agenteye.engine.live.looking import Looking
 from agenteye.engine.session import MAX_FAILURE_CHARS, Session
 from agenteye.engine.sources.source import Connecting, SourceDown
@@ -23,7 +24,7 @@ T = TypeVar("T")
 MAX_WAITING = 4
 TICK_SECONDS = 1.0
 # How long the sources get, at the end, to read what was written last.
-_DRAIN_SECONDS = 2.0
+_DRAIN_SECONDS, _TEXT_DRAIN_SECONDS = 2.0, 0.3
 # A thread that wants the interpreter, such as the screen's, waits at most this long for each busy one.
 _SWITCH_SECONDS = 0.0005
 _GIVE_WAY_SECONDS = 0.04
@@ -57,6 +58,7 @@ class Monitor:
         # A bug of ours that ended a thread. `stop` raises it.
         self.crash: BaseException | None = None
         self.looking = Looking(self.engine, session.roll, self.ask, lambda: self.on_change())
+        self.librarian = Librarian(session, lambda: time.monotonic() < self._giving_way_until)
         self._inbox: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._requests: deque[Callable[[], None]] = deque()
         self._prepared = threading.Event()
@@ -67,6 +69,7 @@ class Monitor:
         self._giving_way_until = 0.0
         self._feeders: list[threading.Thread] = []
         self._worker = self._thread("engine", self._work)
+        self._text_reader = self._thread("text", self.librarian.run)
         self.engine.loading = {health.host for health in self.health}
 
     def start(self) -> None:
@@ -115,6 +118,9 @@ class Monitor:
         self._inbox.put(self._finish)
         if self._worker.is_alive():
             self._worker.join()
+        self.librarian.stop(_TEXT_DRAIN_SECONDS)
+        if self._text_reader.is_alive():
+            self._text_reader.join(2 * _TEXT_DRAIN_SECONDS)
         problems = [problem for listener in self.engine.listeners for problem in listener.close()]
         for tailer in self.session.tailers:
             tailer.source.close()
@@ -142,6 +148,7 @@ class Monitor:
         self.session.prepare()
         self.engine.database.gathering = True
         self._prepared.set()
+        self._text_reader.start()
         database, behind = self.engine.database, True
         next_tick, next_tidy = time.monotonic() + TICK_SECONDS, time.monotonic() + _TIDY_SECONDS
         while not self._done:

@@ -10,7 +10,7 @@ import msgspec
 
 from agenteye.engine.config import Config
 from agenteye.engine.errors import HistoryError
-from agenteye.engine.history.erasing import redact_again
+from agenteye.engine.history.erasing import erase_all_text, redact_again
 from agenteye.engine.history.location import usable_history
 from agenteye.engine.history.removal import tidy
 from agenteye.engine.history.scope import Level, Wanted
@@ -64,6 +64,7 @@ class Session:
         self._kept = kept
         self._failed: set[Tailer] = set()
         self._watchdog: Watchdog | None = None
+        self._library: Library | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -86,11 +87,13 @@ class Session:
 
         return Payloads(self.tailers, self.redactor)
 
-    @functools.cached_property
+    @property
     def library(self) -> "Library":
         from agenteye.engine.library import Library
 
-        return Library(self.tailers, self.redactor)
+        with self.engine.database.lock:
+            self._library = self._library or Library(self.engine, self.tailers)
+        return self._library
 
     @functools.cached_property
     def roll(self) -> "Roll":
@@ -127,6 +130,8 @@ class Session:
         engine, config, sources = self.engine, self.config, [tailer.source for tailer in self.tailers]
         if engine.scope.id:
             return
+        if config.history.text == "none":
+            erase_all_text(engine.database)
         redact_again(engine.database, self.redactor)
         level = Level.ALERTS if self._watchdog else Level.LEDGER if engine.depth == "ledger" else Level.SPANS
         recent_only = bool(engine.ledger.window.since) and any(source.host for source in sources)
@@ -185,6 +190,8 @@ class Session:
 
     def close(self) -> None:
         database = self.engine.database
+        if self._library:
+            self._library.close()
         for tailer in self.tailers:
             with contextlib.closing(tailer.source):
                 tailer.close()

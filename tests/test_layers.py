@@ -18,7 +18,7 @@ LAYERS = (
     ("cli",),
     ("tui", "sdk"),
     ("engine.views", "engine.outputs", "engine.diagnosis", "engine.demo", "engine.guard"),
-    ("engine.monitor",),
+    ("engine.monitor", "engine.librarian"),
     ("engine.session", "engine.profile", "engine.library"),
     ("engine.alerts", "engine.pipeline", "engine.changes", "engine.derivation", "engine.live"),
     ("engine.ingest",),

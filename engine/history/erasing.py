@@ -13,6 +13,7 @@ from agenteye.engine.history import rows
 from agenteye.engine.history.database import IN_LIST, Database, listed
 from agenteye.engine.history.schema import backup_path
 from agenteye.engine.history.scope import drop_scopes
+from agenteye.engine.history.text_upkeep import erase_text, redact_text_again
 from agenteye.engine.history.tombstones import remainder_of
 from agenteye.engine.model import TaskUpdate
 from agenteye.engine.redact import Redactor
@@ -56,6 +57,8 @@ def forget(database: Database, until: dict[int, float], everything: bool = False
         for table in ("sightings", "notes"):
             database.run(f"DELETE FROM {table} WHERE key IN doomed")
         database.run("INSERT OR IGNORE INTO forgotten_keys SELECT key FROM doomed")
+        its_time = "(SELECT until FROM forgotten_tasks WHERE task = messages.task)"
+        erase_text(database, "1" if everything else f"span IN doomed OR at <= {its_time}")
         database.run("DROP TABLE doomed")
         for log, task in parts:
             _forget_part(database, log, task, until.get(task, 0.0))
@@ -100,21 +103,36 @@ def _forget_traces(database: Database, log: int) -> None:
         database.run("UPDATE logs SET path = '' WHERE id = ?", log)
 
 
+def erase_all_text(database: Database) -> None:
+    """For the setting that keeps none."""
+    if database.value("SELECT 1 FROM text_logs"):
+        with database.changing():
+            erase_text(database, "1")
+            database.run("DELETE FROM text_logs")
+        _wipe_copies_if_free(database)
+
+
 def redact_again(database: Database, redactor: Redactor) -> None:
     """Applies the rules in force to whatever was stored under others. Logs that survive are also read again."""
     stamp = redactor.stamp
-    if not database.value("SELECT 1 FROM logs WHERE redaction < ?1 OR redaction > ?1", stamp):
-        return
-    with database.changing():
-        changed = [_redact_table(database, table, columns, redactor) for table, columns in _TEXT_COLUMNS.items()]
-        database.run("DELETE FROM checkpoints WHERE log IN (SELECT id FROM logs WHERE redaction != ?)", stamp)
-        database.run("UPDATE logs SET redaction = ?", stamp)
+    facts, text = (
+        database.value(f"SELECT 1 FROM {table} WHERE redaction < ?1 OR redaction > ?1", stamp)
+        for table in ("logs", "text_logs")
+    )
+    if facts or text:
+        with database.changing():
+            changed = [facts and _redact_facts(database, redactor), text and redact_text_again(database, redactor)]
         if any(changed):
-            drop_scopes(database, database.column("SELECT id FROM scopes"))
-    database.commit()
+            _wipe_copies_if_free(database)
+
+
+def _redact_facts(database: Database, redactor: Redactor) -> bool:
+    changed = [_redact_table(database, table, columns, redactor) for table, columns in _TEXT_COLUMNS.items()]
+    database.run("DELETE FROM checkpoints WHERE log IN (SELECT id FROM logs WHERE redaction != ?)", redactor.stamp)
+    database.run("UPDATE logs SET redaction = ?", redactor.stamp)
     if any(changed):
-        with contextlib.suppress(AgenteyeError):
-            _wipe_copies(database)
+        drop_scopes(database, database.column("SELECT id FROM scopes"))
+    return any(changed)
 
 
 def _redact_table(database: Database, table: str, columns: tuple[str, ...], redactor: Redactor) -> bool:
@@ -145,6 +163,12 @@ def _redact_json(redactor: Redactor, text: str) -> str:
     fields = msgspec.json.decode(text)
     safe = {name: value if name in _NOT_TEXT else cleaned(value) for name, value in fields.items()}
     return text if safe == fields else msgspec.json.encode(safe).decode()
+
+
+def _wipe_copies_if_free(database: Database) -> None:
+    database.commit()
+    with contextlib.suppress(AgenteyeError):
+        _wipe_copies(database)
 
 
 def _wipe_copies(database: Database) -> None:

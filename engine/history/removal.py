@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from agenteye.engine.history.database import Database
 from agenteye.engine.history.schema import LOG_TABLES
 from agenteye.engine.history.scope import Due, drop_scopes, is_held, unsettle
+from agenteye.engine.history.text_upkeep import drop_oldest_text, drop_text, hand_text_over, has_text
 
 _OF_LOG = "WHERE task IN (SELECT task FROM task_facts WHERE log = ?1) AND log = ?1"
 _DAY = 86_400
@@ -19,6 +20,7 @@ def drop_log(database: Database, log: int) -> None:
     for scope in _scopes_with(database, log):
         unsettle(database, scope, [log])
         database.run("DELETE FROM members WHERE scope = ? AND log = ?", scope, log)
+    drop_text(database, log)
     _drop_spans(database, log)
     for table in ("sightings", "notes"):
         database.run(f"DELETE FROM {table} {_OF_LOG}", log)
@@ -44,6 +46,7 @@ def retire_predecessors(database: Database, log: int, own_scope: int = 0) -> lis
             return dropped
         if is_worth_more or not (repeated or _holds_all_of(database, log, old)):
             break
+        hand_text_over(database, old, log)
         drop_log(database, old)
         dropped.append(old)
     database.run("UPDATE logs SET follows = 0 WHERE id = ?", log)
@@ -84,6 +87,7 @@ def size_of(database: Database) -> int:
 
 def _keep_within(database: Database, limit_bytes: float) -> None:
     """Makes room, from what matters least. The ledger of the default folders stays, even beyond the limit."""
+    trim_text(database, limit_bytes)
     if size_of(database) > limit_bytes:
         for _ in _savings(database):
             database.commit(if_due=True)
@@ -92,6 +96,13 @@ def _keep_within(database: Database, limit_bytes: float) -> None:
     if database.value("PRAGMA freelist_count") * database.value("PRAGMA page_size") > limit_bytes / 20:
         database.commit()
         database.script("PRAGMA incremental_vacuum")
+
+
+def trim_text(database: Database, limit_bytes: float) -> None:
+    """The oldest goes, until the history is within the limit or has no text."""
+    while has_text(database) and size_of(database) > limit_bytes:
+        for _ in drop_oldest_text(database, size_of(database) - limit_bytes * _TARGET_SHARE, limit_bytes):
+            database.commit(if_due=True)
 
 
 def _savings(database: Database) -> Iterator[None]:

@@ -125,7 +125,22 @@ CREATE TABLE writes (
 ) WITHOUT ROWID;
 CREATE INDEX write_places ON writes (scope, place, at);
 """
-MIGRATIONS = [_FACTS + _DERIVED]
+# A message is a prompt, a block of a reply, a call's arguments or one edit of `path`. A BLOB `body` is compressed.
+_TEXT = """
+CREATE TABLE messages (
+    id INTEGER PRIMARY KEY, log INTEGER, span INTEGER, task INTEGER, at REAL, inherited INTEGER DEFAULT 0, role TEXT,
+    path TEXT, body
+);
+CREATE INDEX message_logs ON messages (log);
+CREATE INDEX message_spans ON messages (span);
+CREATE INDEX message_tasks ON messages (task, log);
+CREATE INDEX message_times ON messages (at, log);
+CREATE VIRTUAL TABLE words USING fts5 (text, content = '', tokenize = 'unicode61 remove_diacritics 2');
+CREATE TABLE text_logs (log INTEGER PRIMARY KEY, mark INTEGER, results INTEGER, trimmed REAL, redaction INTEGER);
+CREATE INDEX text_redactions ON text_logs (redaction);
+CREATE TABLE text_checkpoints (log INTEGER PRIMARY KEY, program TEXT, files BLOB, state BLOB);
+"""
+MIGRATIONS = [_FACTS + _DERIVED + _TEXT]
 
 # The facts that have an index on `log`. Sightings, spans and notes are reached through their tasks.
 LOG_TABLES = (

@@ -1,12 +1,12 @@
 """Finds the passages that hold a query's words, best first."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from agenteye.engine.history.text import AMONG, COLUMNS, Texts
+from agenteye.engine.history.database import IN_LIST, listed
+from agenteye.engine.history.text import Texts
 from agenteye.engine.history.text_index import SEARCHED, Term, folded, searched_text
 from agenteye.engine.model import Passage
 
@@ -19,12 +19,20 @@ MAX_SCANNED = 20_000
 MAX_SPREAD = 2000
 SNIPPET_CHARS, _LEAD_CHARS = 160, 40
 _MARKS_WEIGHED = 200
+_PAGE_ROWS = 200
+_IN_SCOPE = f"+log {IN_LIST} AND at BETWEEN ? AND ?"
+_NEWEST = f"SELECT id FROM messages INDEXED BY message_times WHERE {_IN_SCOPE} ORDER BY at DESC LIMIT ?"
+_FOUND = "SELECT rowid FROM words WHERE words MATCH ?"
 
 
 class Scope(NamedTuple):
     logs: Collection[int]
     since: float
     until: float
+
+    @property
+    def bounds(self) -> tuple[str, float, float]:
+        return listed(self.logs), self.since, self.until
 
 
 class Snippet(NamedTuple):
@@ -35,10 +43,17 @@ class Snippet(NamedTuple):
 
 def matches(texts: Texts, terms: list[Term], scope: Scope) -> Iterator[Passage]:
     """Those that hold every term."""
-    if phrases := [term.phrase for term in terms if term.words]:
-        yield from _within(texts, _ranked(texts, " ".join(phrases), scope), scope)
+    bounds = scope.bounds
+    if expression := " ".join(term.phrase for term in terms if term.words):
+        if _count(texts, expression) <= MAX_RANKED:
+            yield from _passages(texts, scope, f"{_FOUND} ORDER BY bm25(words)", expression)
+            return
+        newest = f"{_FOUND} AND +rowid IN ({_NEWEST}) ORDER BY bm25(words)"
+        yield from _passages(texts, scope, newest, expression, *bounds, MAX_RANKED)
+        older = f"SELECT id FROM ({_NEWEST} OFFSET {MAX_RANKED}) WHERE +id IN ({_FOUND})"
+        yield from _passages(texts, scope, older, *bounds, -1, expression)
     elif terms:
-        for passage in _within(texts, _newest(texts, scope, MAX_SCANNED), scope):
+        for passage in _passages(texts, scope, _NEWEST, *bounds, MAX_SCANNED):
             if passage.role in SEARCHED:
                 text = folded(searched_text(passage.role, passage.text))
                 yield from [passage] * all(folded(term.text) in text for term in terms)
@@ -49,53 +64,26 @@ def spread_matches(texts: Texts, terms: list[Term], scope: Scope) -> Iterator[Pa
     phrases = sorted((term.phrase for term in terms if term.words), key=lambda phrase: _count(texts, phrase))
     if len(phrases) < 2:
         return
-    query = (
-        "SELECT DISTINCT task FROM messages WHERE id IN (SELECT rowid FROM words WHERE words MATCH ? {})"
-        f" AND +log {AMONG} AND +at BETWEEN ? AND ? LIMIT {MAX_SPREAD}"
-    )
-    bounds = (json.dumps(list(scope.logs)), scope.since, scope.until)
-    of_tasks = f"AND +rowid IN (SELECT id FROM messages WHERE task {AMONG})"
-    tasks = [task for (task,) in texts.database.execute(query.format(""), (phrases[0], *bounds))]
+    query = f"SELECT DISTINCT task FROM messages NOT INDEXED WHERE id IN ({{}}) AND {_IN_SCOPE} LIMIT {MAX_SPREAD}"
+    in_tasks = f"{_FOUND} AND +rowid IN (SELECT id FROM messages WHERE task {IN_LIST})"
+    tasks = texts.database.column(query.format(_FOUND), phrases[0], *scope.bounds)
     for phrase in phrases[1:]:
-        rows = texts.database.execute(query.format(of_tasks), (phrase, json.dumps(tasks), *bounds))
-        tasks = [task for (task,) in rows]
-    best = f"SELECT rowid FROM words WHERE words MATCH ? {of_tasks} ORDER BY bm25(words)"
-    yield from _within(texts, _ids(texts, best, phrases[0], json.dumps(tasks)), scope)
-
-
-def _ids(texts: Texts, query: str, *values: object) -> Iterator[int]:
-    return (number for (number,) in texts.database.execute(query, values))
+        tasks = tasks and texts.database.column(query.format(in_tasks), phrase, listed(tasks), *scope.bounds)
+    if tasks:
+        yield from _passages(texts, scope, f"{in_tasks} ORDER BY bm25(words)", phrases[0], listed(tasks))
 
 
 def _count(texts: Texts, expression: str) -> int:
-    query = f"SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT {MAX_RANKED + 1})"
-    return next(_ids(texts, query, expression))
+    return int(texts.database.value(f"SELECT count(*) FROM ({_FOUND} LIMIT {MAX_RANKED + 1})", expression))
 
 
-_NEWEST = "SELECT id FROM messages WHERE at BETWEEN ? AND ? ORDER BY at DESC LIMIT ?"
-
-
-def _newest(texts: Texts, scope: Scope, limit: int) -> Iterator[int]:
-    return _ids(texts, _NEWEST, scope.since, scope.until, limit)
-
-
-def _ranked(texts: Texts, expression: str, scope: Scope) -> Iterator[int]:
-    found = "SELECT rowid FROM words WHERE words MATCH ?"
-    if _count(texts, expression) <= MAX_RANKED:
-        yield from _ids(texts, f"{found} ORDER BY bm25(words)", expression)
-        return
-    period = (scope.since, scope.until)
-    yield from _ids(texts, f"{found} AND +rowid IN ({_NEWEST}) ORDER BY bm25(words)", expression, *period, MAX_RANKED)
-    older = f"SELECT id FROM ({_NEWEST} OFFSET {MAX_RANKED}) WHERE +id IN ({found})"
-    yield from _ids(texts, older, *period, -1, expression)
-
-
-def _within(texts: Texts, ids: Iterator[int], scope: Scope) -> Iterator[Passage]:
-    logs = set(scope.logs)
-    for number in ids:
-        log, *row = texts.database.execute(f"SELECT log, {COLUMNS} FROM messages WHERE id = ?", (number,)).fetchone()
-        if log in logs and scope.since <= row[3] <= scope.until:
-            yield texts.passage(tuple(row))
+def _passages(texts: Texts, scope: Scope, query: str, *values: object) -> Iterator[Passage]:
+    """Of the ids that a query gives, in its order."""
+    database, bounds = texts.database, scope.bounds
+    chosen = f"SELECT id FROM messages NOT INDEXED WHERE id {IN_LIST} AND {_IN_SCOPE}"
+    for page in database.pages(_PAGE_ROWS, query, *values):
+        within = set(database.column(chosen, listed(page), *bounds))
+        yield from (row.passage for row in texts.numbered([number for number in page if number in within]))
 
 
 def marker(terms: list[Term]) -> re.Pattern[str]:

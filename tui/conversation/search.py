@@ -1,6 +1,7 @@
 """Search as you type, over the whole history."""
 
 import asyncio
+import time
 from functools import partial
 
 from rich.segment import Segment
@@ -13,11 +14,11 @@ from agenteye.engine.views.conversation.hits import Found, Hit, find
 from agenteye.engine.views.conversation.markup import Runs, marked, sliced
 from agenteye.tui.conversation.document import segments
 from agenteye.tui.conversation.sheet import Sheet
-from agenteye.tui.feed import ask, in_background
+from agenteye.tui.feed import ask
 from agenteye.tui.widgets import Line, Rows
 
 MAX_HITS = 100
-_AGAIN_SECONDS = 1.0
+_POLL_SECONDS, _AGAIN_SECONDS = 0.1, 1.0
 _HELP = [
     "Type to search prompts, replies, commands and paths.",
     'All words must occur, in any order; "quotes make a phrase".',
@@ -89,20 +90,18 @@ class SearchScreen(Sheet):
         self._wanted.set()
 
     async def _catch_up(self) -> None:
-        def note(share: float) -> None:
-            self._progress = share
-
-        monitor = self.host.monitor
-        while True:
-            loaded = monitor.progress() is None
-            catching_up = asyncio.ensure_future(in_background(partial(monitor.session.library.catch_up, None, note)))
-            while not (await asyncio.wait([catching_up], timeout=_AGAIN_SECONDS))[0]:
+        librarian = self.host.monitor.librarian
+        librarian.hurry()
+        asked_at = time.monotonic()
+        while (progress := librarian.progress) is not None:
+            self._progress = progress
+            self.describe()
+            if time.monotonic() - asked_at > _AGAIN_SECONDS:
+                asked_at = time.monotonic()
                 self._wanted.set()
-            self._remarks, self._progress = catching_up.result(), None if loaded else monitor.progress()
-            self._wanted.set()
-            if loaded:
-                return
-            await asyncio.sleep(_AGAIN_SECONDS / 4)
+            await asyncio.sleep(_POLL_SECONDS)
+        self._remarks, self._progress = librarian.remarks, None
+        self._wanted.set()
 
     async def _answer(self) -> None:
         """One search is in flight at a time, so typing never queues them up."""

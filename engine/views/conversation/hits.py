@@ -62,11 +62,10 @@ class Found(NamedTuple):
 
 
 def find(engine: Engine, library: Library, terms: list[Term], limit: int, project: str | None = None) -> Found:
-    with library.opened() as (texts, logs):
-        scope = Scope(logs, *engine.ledger.window)
-        rows = list(islice(_placed(engine, matches(texts, terms, scope), project), limit * _SPARE))
-        if spread := not rows:
-            rows = list(islice(_placed(engine, spread_matches(texts, terms, scope), project), limit * _SPARE))
+    texts, scope = library.texts, Scope(library.logs, *engine.ledger.window)
+    rows = list(islice(_placed(engine, matches(texts, terms, scope), project), limit * _SPARE))
+    if spread := not rows:
+        rows = list(islice(_placed(engine, spread_matches(texts, terms, scope), project), limit * _SPARE))
     # The index drops punctuation, which may be what tells `a.b` from `a b`.
     if literals := [folded(term.text.rstrip("*")) for term in terms if not term.text.rstrip("*").isalnum()]:
         rows.sort(key=lambda row: -sum(map(folded(searched_text(row[0].role, row[0].text)).__contains__, literals)))

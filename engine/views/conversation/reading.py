@@ -35,18 +35,18 @@ class Reading:
 
     def fetch_text(self, library: Library) -> None:
         """Blocks on the sources."""
-        self._remarks += library.catch_up(self._keys)
+        self._remarks += library.fetch(self._keys)
         run = self._run = build_run(self._material)
         own = {key_of(node.span.id) for node in run.root.walk()}
         chars = 0
-        with library.opened() as (texts, logs):
-            # In a trace, which task a span belongs to may be known only long after its text was read.
-            traced = client_of(run.task.format).traced
-            for row in texts.of_spans(own, logs) if traced else texts.of_tasks(self._keys, logs):
-                if (chars := chars + len(row[1].text)) > MAX_CHARS:
-                    self._remarks.append(f"Beyond its latest {MAX_CHARS:,} characters only summaries are shown.")
-                    break
-                self._passages.append(row)
+        texts, logs = library.texts, library.logs
+        # In a trace, which task a span belongs to may be known only long after its text was read.
+        traced = client_of(run.task.format).traced
+        for number, passage, _ in texts.of_spans(own, logs) if traced else texts.of_tasks(self._keys, logs):
+            if (chars := chars + len(passage.text)) > MAX_CHARS:
+                self._remarks.append(f"Beyond its latest {MAX_CHARS:,} characters only summaries are shown.")
+                break
+            self._passages.append((number, passage))
         if not run.task.parent_id:
             copied = {passage.span for _, passage in self._passages if passage.task == run.task.key}
             self._strangers = list(copied - own) if not run.partial else []
@@ -86,8 +86,7 @@ def fetch_results(messages: Iterable[Message], payloads: Payloads) -> None:
 
 def kept_of(span: Span, library: Library) -> tuple[list[Passage], list[Change]]:
     """For a span's own page. Blocks on the sources."""
-    library.catch_up([key_of(span.task)])
-    with library.opened() as (texts, logs):
-        rows = list(texts.of_spans([key_of(span.id)], logs))[::-1]
-    passages = list({(each.role, each.path, each.text): each for _, each in rows}.values())
+    library.fetch([key_of(span.task)])
+    rows = list(library.texts.of_spans([key_of(span.id)], library.logs))[::-1]
+    passages = list({(each.role, each.path, each.text): each for _, each, _ in rows}.values())
     return passages, changes_of(span, passages, None)

@@ -14,6 +14,7 @@ from agenteye.cli.options import (
     number_between,
     open_session,
 )
+from agenteye.cli.progress import ProgressBar
 from agenteye.cli.runs import wants_colour
 from agenteye.engine.errors import UsageError
 
@@ -50,7 +51,8 @@ def run(options: argparse.Namespace) -> int:
     config = config_from(options)
     with open_session(options, config) as session:
         engine = session.read_once().engine
-        remarks = session.library.catch_up()
+        session.on_progress = ProgressBar("indexing text")
+        remarks = session.library.catch_up(session.on_progress)
         found = find(engine, session.library, terms_of(options.query), int(options.limit), options.project)
         if options.json:
             from agenteye.engine.views.report import write_json

@@ -1,0 +1,204 @@
+"""Text is kept in the history: once, redacted, beyond its log's life, and no longer than it is wanted."""
+
+import contextlib
+import json
+import random
+import sqlite3
+import subprocess
+
+import pytest
+
+from agenteye.cli import main
+from agenteye.engine import library
+from agenteye.engine.history.location import history_path
+from agenteye.engine.ingest import transcriber
+from agenteye.engine.sources.local import LocalSource
+from tests.conversation.support import cart_rows
+from tests.history.logs import calls_in, settled, stored_bytes
+from tests.readers.claude_logs import FORK, SESSION, prompt, reply, text
+from tests.support import AGENTEYE, append, session_on, wait_for, watching
+
+
+@pytest.fixture
+def folder(scratch_home):
+    return scratch_home / ".claude/projects/-srv-kiln"
+
+
+@pytest.fixture
+def ask(capsys):
+    def ask(*arguments):
+        capsys.readouterr()
+        assert main(list(map(str, arguments))) == 0
+        out, ask.complaints = capsys.readouterr()
+        return out
+
+    ask.hits = lambda *words: [hit["snippet"] for hit in json.loads(ask("search", "--json", *words))["hits"]]
+    ask.shown = lambda task=SESSION, *more: json.loads(ask("show", task, *more, "--format", "json"))
+    return ask
+
+
+def configure(home, settings):
+    append(home / ".config/agenteye/config.toml").write_text(settings)
+
+
+def stored(query):
+    with contextlib.closing(sqlite3.connect(history_path())) as database:
+        return database.execute(query).fetchall()
+
+
+def kept_rows():
+    """All that is stored, once the index is found to hold just the rows that it should."""
+    stored("INSERT INTO words (words) VALUES ('integrity-check')")
+    assert stored("SELECT rowid FROM words") == stored(
+        "SELECT id FROM messages WHERE role IN ('prompt', 'reply', 'call', 'result') ORDER BY id"
+    )
+    return stored("SELECT span, role, path, body FROM messages ORDER BY span, role, path, CAST(body AS BLOB)")
+
+
+def chatter(session, turns, first=0, words=300):
+    draw = random.Random(f"{session}{first}")
+    for turn in range(first, first + turns):
+        said = " ".join(f"w{draw.randrange(10**5)}" for _ in range(words))
+        yield prompt(2 * turn, f"question{turn}", session=session, uuid=f"{session}{turn}")
+        yield reply(2 * turn + 1, f"{session}{turn}", text(f"answer{turn} {said}"), stop="end_turn", session=session)
+
+
+def test_text_outlives_its_log_and_results_do_so_only_if_wanted(folder, scratch_home, ask):
+    log = settled(folder / f"{SESSION}.jsonl", *cart_rows())
+    before = ask.shown()
+    assert (ask.hits("AssertionError"), "the last line" in json.dumps(before)) == ([], True)
+    log.unlink()
+    after = ask.shown()
+    assert "the last line" not in json.dumps(after)
+    assert (after["files"], after["notes"]) == (before["files"], before["notes"])
+    for old, new in zip(before["messages"], after["messages"], strict=True):
+        assert old == new or (old["role"], old["input"]) == ("tool", new["input"])
+    assert ask.hits("committed") == ask.hits("committed", folder, "--kept") == ["Committed."]
+    assert ask.hits("committed", folder) == []
+
+    settled(log, *cart_rows())
+    configure(scratch_home, '[history]\ntext = "all"')
+    assert len(ask.hits("AssertionError")) == 1
+    log.unlink()
+    assert ask.shown()["messages"] == before["messages"]
+
+
+def test_a_report_takes_no_text_in_and_a_conversation_says_what_it_lost(folder, ask):
+    log = settled(folder / f"{SESSION}.jsonl", *cart_rows())
+    ask("report")
+    assert kept_rows() == []
+    log.unlink()
+    assert library.LOST in ask.shown()["notes"]
+
+
+def test_the_setting_for_no_text_removes_what_there_was_and_reads_the_logs(folder, scratch_home, ask):
+    settled(folder / "a.jsonl", prompt(0), reply(1, 1, text("zebras")), reply(2, 2, text("The end.")))
+    assert (ask.hits("zebras"), b"zebras" in stored_bytes()) == (["zebras"], True)
+    configure(scratch_home, '[history]\ntext = "none"')
+    assert ask.hits("zebras") == ["zebras"]
+    assert "zebras" in ask("show", SESSION)
+    assert (kept_rows(), b"zebra" in stored_bytes()) == ([], False)
+
+
+def test_only_what_was_added_is_read(folder, ask, monkeypatch):
+    log = settled(folder / "a.jsonl", *chatter("a", 400))
+    assert ask.hits("question399") == ["question399"]
+    sizes, read = [], LocalSource.read
+    monkeypatch.setattr(LocalSource, "read", lambda *given: sizes.append(given[-1]) or read(*given))
+    assert (ask.hits("question0"), sizes) == (["question0"], [])
+    settled(log, *chatter("a", 1, first=400), age=50)
+    assert ask.hits("question400") == ["question400"]
+    assert sum(sizes) < log.stat().st_size / 2
+
+
+def test_a_log_that_is_cut_anywhere_keeps_the_same_text(folder, tmp_path, ask, monkeypatch):
+    monkeypatch.setattr(transcriber, "_SPACING_BYTES", {True: 1, False: 1})
+    data = "".join(json.dumps(row) + "\n" for row in (*chatter("a", 100), *cart_rows(), *chatter("a", 50, 100)))
+    draw = random.Random(5)
+    cuts = sorted({*draw.sample(range(len(data)), 4), *(data.index("\n", at) + 1 for at in (200_000, 260_000))})
+    for start, end in zip([0, *cuts], [*cuts, None], strict=True):
+        append(folder / "a.jsonl", data[start:end])
+        ask.hits("anything")
+    in_pieces = kept_rows()
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    ask.hits("anything")
+    assert in_pieces == kept_rows() != []
+
+
+def test_text_passes_to_the_next_reading_of_its_log(folder, ask):
+    log = settled(folder / f"{SESSION}.jsonl", *cart_rows())
+    before, rows = ask.shown(), kept_rows()
+    for deleted in (False, True):
+        settled(log.with_suffix(".new"), *cart_rows(), " \n" * deleted).replace(log)
+        ask("report")
+        assert len(stored("SELECT id FROM logs")) == 1
+        if deleted:
+            log.unlink()
+        assert (ask.shown()["files"], kept_rows()) == (before["files"], rows)
+
+
+def test_a_new_rule_reaches_text_whose_log_is_gone(folder, scratch_home, ask):
+    edit = {"type": "tool_use", "id": "t", "name": "Write", "input": {"file_path": "/a", "content": "qzx1234\n" * 50}}
+    log = settled(folder / "a.jsonl", prompt(0, "use qzx1234 now"), reply(1, 1, edit))
+    assert len(ask.hits("qzx1234")) == 2
+    log.unlink()
+    configure(scratch_home, "[redact]\nticket = 'qzx\\d+'")
+    assert (ask.hits("qzx*"), ask.hits("use now")) == ([], ["use [REDACTED] now"])
+    assert "qzx" not in json.dumps(ask.shown())
+    assert (len(kept_rows()), b"qzx" in stored_bytes()) == (2, False)
+
+
+def test_forgetting_leaves_no_word_in_any_file(folder, ask):
+    rows = [prompt(0, "a"), *(reply(n, n, text(f"{'and ' * 50} {letter}zebra")) for n, letter in enumerate("bcd", 1))]
+    settled(folder / "a.jsonl", *rows)
+    settled(folder / "fork.jsonl", *({**row, "sessionId": FORK} for row in rows), prompt(9, "Go on", session=FORK))
+    settled(folder / "b.jsonl", *chatter("b", 50))
+    assert (len(ask.hits("czebra")), b"zebra" in stored_bytes()) == (1, True)
+    with session_on():  # keeps the -wal file from being removed
+        ask("history", "forget", SESSION, "--yes")
+        assert b"zebra" not in stored_bytes()
+    settled(folder / "a.jsonl", prompt(10**8, "Later"), age=50)
+    assert [ask.hits(word) for word in ("czebra", "later", "question7")] == [[], ["Later"], ["question7"]]
+    assert (b"zebra" in stored_bytes(), len(kept_rows())) == (False, 102)
+
+
+def test_the_oldest_text_makes_room_and_the_ledger_stays(folder, scratch_home, ask):
+    for number in range(4):
+        settled(folder / f"{number}.jsonl", *chatter(f"s{number}", 50, first=50 * number, words=1000))
+    ask.hits("anything")
+    whole, size_mb = kept_rows(), len(stored_bytes()) / 1e6
+    configure(scratch_home, f"[cache]\nmax_mb = {size_mb * 0.75}")
+    assert calls_in() == 200
+    ask("report")
+    assert (ask.hits("question0"), ask.hits("question199")) == ([], ["question199"])
+    assert library.TRIMMED in ask.complaints
+    assert len(whole) / 4 < len(kept_rows()) < len(whole)
+    assert len(stored_bytes()) / 1e6 < size_mb * 0.8
+    assert "answer0 " in ask("show", "s0")
+    configure(scratch_home, "")
+    assert (ask.hits("question0"), kept_rows(), ask.complaints) == (["question0"], whole, "")
+    configure(scratch_home, "[cache]\nmax_mb = 0.01")
+    ask("report")
+    assert (kept_rows(), calls_in()) == ([], 200)
+
+
+def test_watch_takes_text_in_unasked(folder, ask):
+    log = settled(folder / f"{SESSION}.jsonl", *cart_rows())
+    with watching():
+        wait_for(kept_rows)
+        append(log, reply(70, 9, text("Parting words")), reply(71, 10, text("The end.")))
+    log.unlink()
+    assert ask.hits("parting") == ["Parting words"]
+
+
+def test_rivals_and_a_killed_process_leave_each_passage_once(folder, tmp_path, ask, monkeypatch):
+    for number in range(6):
+        settled(folder / f"{number}.jsonl", *chatter(f"s{number}", 150, words=1400))
+    ask("report")
+    command = [*AGENTEYE, "search", "--json", "question149"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as victim:
+        wait_for(lambda: stored("SELECT 1 FROM messages LIMIT 1"))
+        victim.kill()
+    rivals = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(2)]
+    assert [len(json.loads(rival.communicate()[0])["hits"]) for rival in rivals] == [6, 6]
+    assert len(kept_rows()) == 6 * 150 * 2
