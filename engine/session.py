@@ -51,7 +51,7 @@ class Session:
         self.redactor = Redactor(config.redact)
         # What went wrong with the history, a line each. The results are whole all the same.
         self.notices: list[str] = []
-        durable = config.cache.enabled and not all(source.transient for source in sources)
+        durable = config.cache.enabled and not all(source.transient or source.made_up for source in sources)
         self.engine = Engine(config, depth, window, clock, usable_history(durable, self.notices.append))
         reading, scope = Reading(depth, config.redact), self.engine.scope
         self.tailers = [

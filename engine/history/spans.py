@@ -100,6 +100,15 @@ class Spans:
         spans = self.get_many(self._database.column(query, task, 2 * limit)).values()
         return [span for span in spans if key_of(span.task) == task][:limit]
 
+    def edits_of(self, tasks: list[int], limit: int) -> list[Span]:
+        """These tasks' latest calls that write to a file, newest first."""
+        query = (
+            f"SELECT key FROM own_sightings sighting CROSS JOIN spans ON sighting = sighting.id WHERE task {IN_LIST}"
+            " AND more LIKE '%\"writes\"%' GROUP BY key ORDER BY max(at) DESC LIMIT ?"
+        )
+        spans, wanted = self.get_many(self._database.column(query, listed(tasks), limit)).values(), set(tasks)
+        return [span for span in spans if span.writes and key_of(span.task) in wanted]
+
     def times_within(self, tasks: list[int], since: float, until: float) -> list[float]:
         """At which any of these tasks' spans began or ended."""
         query = (

@@ -60,6 +60,8 @@ class Source(ABC):
     on_disk = False
     # A pipe or receiver: all that it holds arrived just now, and none of it outlives us.
     transient = False
+    # The demo: its agents do not exist, and its logs stay out of the user's history.
+    made_up = False
     # No more data will come.
     finished = False
     # How often growing files are checked, whether or not `wait` reports them.
