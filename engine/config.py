@@ -71,7 +71,7 @@ class Alerts(Section):
     context_share: Share = 0.85
     edit_window_seconds: Positive = 600
     resolve_seconds: Positive = 300
-    mute: list[Literal["errors", "anomaly", "loop", "stall", "budget", "context", "conflict"]] = []
+    mute: list[Literal["errors", "anomaly", "loop", "stall", "budget", "context", "conflict", "quota", "guard"]] = []
 
 
 class Hooks(Section):

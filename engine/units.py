@@ -55,5 +55,10 @@ def clock_or_date(at: float, zone: tzinfo | None, now: float) -> str:
     return clock(at, zone, "%H:%M:%S" if now - at < 20 * 3600 else "%y-%m-%d")
 
 
+def clock_ahead(at: float, zone: tzinfo | None, now: float) -> str:
+    """To the minute, and with its day unless it is near."""
+    return clock(at, zone, "%H:%M" if abs(at - now) < 20 * 3600 else "%Y-%m-%d %H:%M")
+
+
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

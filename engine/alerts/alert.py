@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 from agenteye.engine.alerts.causes import Cause
 
-AlertKind = Literal["errors", "anomaly", "loop", "stall", "budget", "context", "conflict"]
+AlertKind = Literal["errors", "anomaly", "loop", "stall", "budget", "context", "conflict", "quota", "guard"]
 MAX_EVIDENCE = 50
 NEVER = 1e18
 

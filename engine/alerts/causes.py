@@ -73,6 +73,8 @@ _STEPS: dict[str, str] = {
     "stall": "Look at the agent's terminal: it may be waiting for you, or have died.",
     "budget": "Stop the dearest tasks, or raise the budget.",
     "context": "Compact the conversation, or begin a new one.",
+    "quota": "Pause the agents that can wait, or move them to another client.",
+    "guard": "After a loop, send a new prompt. After a budget, raise it or run: agenteye hooks remove",
     "conflict": "Run them one after the other, or give each its own paths.",
 }
 

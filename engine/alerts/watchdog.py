@@ -8,8 +8,10 @@ from agenteye.engine.alerts.budget import BudgetRule
 from agenteye.engine.alerts.conflict import Conflicts
 from agenteye.engine.alerts.context import ContextRule
 from agenteye.engine.alerts.errors import ErrorsRule
+from agenteye.engine.alerts.guard import GuardRule
 from agenteye.engine.alerts.loop import LoopRule
 from agenteye.engine.alerts.past_stall import PastStallRule
+from agenteye.engine.alerts.quota import QuotaRule
 from agenteye.engine.alerts.stall import StallRule
 from agenteye.engine.bounded import Recent
 from agenteye.engine.changes import ChangeSet, Listener
@@ -18,7 +20,7 @@ from agenteye.engine.history.task import Task
 from agenteye.engine.model import Note, Span, key_of
 from agenteye.engine.pipeline import Engine
 
-RULES = (LoopRule, ErrorsRule, AnomalyRule, PastStallRule, ContextRule)
+RULES = (LoopRule, ErrorsRule, AnomalyRule, PastStallRule, ContextRule, GuardRule)
 # The tasks whose rules are kept going. One that falls out is reviewed from its start when it next has news.
 MAX_TRACKED = 1000
 _MAX_FAILED_CALLS = 200
@@ -69,7 +71,12 @@ class Watchdog(Listener):
         self._judges: Recent[int, _Judge] = Recent(MAX_TRACKED)
         self._conflicts = Conflicts(engine, self.book)
         engine.derivation.rules = self
-        engine.listeners += [self, StallRule(engine, self.book), BudgetRule(engine, self.book)]
+        engine.listeners += [
+            self,
+            StallRule(engine, self.book),
+            BudgetRule(engine, self.book),
+            QuotaRule(engine, self.book),
+        ]
 
     def review(self, key: int, task: Task, records: Iterator[Record], watched: bool) -> None:
         judge = _Judge(self._engine, self.book, task)

@@ -10,6 +10,7 @@ from agenteye.engine.model import Batch, Span
 from agenteye.engine.parsing import previews
 from agenteye.engine.parsing.collector import SUMMARY_CHARS
 from agenteye.engine.probing.hooks import Hooks, Json, Stopped
+from agenteye.engine.readers.hooks import REFUSED_PROMPT
 from agenteye.engine.redact import Redactor
 
 _SLEEPS = re.compile(r"\bsleep +\d")
@@ -45,7 +46,7 @@ def answer(client: str, hooks: Hooks, what: str, given: Json, config_file: str |
         return None
     reason = f"agenteye's guard stopped this: {cause.why.rstrip('.')}. {cause.way_on}"
     stopped = hooks.end_turn(given, reason) if what == "tool" else Stopped({"decision": "block", "reason": reason})
-    did = "refused a prompt" if what == "prompt" else "ended the turn" if stopped.ended_turn else "refused a call"
+    did = REFUSED_PROMPT if what == "prompt" else "ended the turn" if stopped.ended_turn else "refused a call"
     _report(client, call.session, cause, did)
     return stopped.reply
 

@@ -55,6 +55,9 @@ class Signals:
         signal = self.best(task_id, now)
         return signal is not None and signal.state != "gone"
 
+    def open_ids(self, now: float) -> list[str]:
+        return [task_id for task_id in self if self.is_open(task_id, now)]
+
     def claims_open(self, task_id: str) -> bool:
         """Whether any of its signals says so, even an expired or overruled one."""
         return any(signal.state != "gone" for signal in self.of(task_id))

@@ -238,8 +238,7 @@ def _limit(task: Task, now: float, config: Config) -> str | None:
         return None
     if task.limited_until <= (task.state_at or 0):
         return "the plan's usage limit was reached"
-    near = abs(task.limited_until - now) < 20 * 3600
-    until = units.clock(task.limited_until, config.zone, "%H:%M" if near else "%Y-%m-%d %H:%M")
+    until = units.clock_ahead(task.limited_until, config.zone, now)
     return f"usage limit until {until}" if task.limited_until > now else f"usage limit, reset at {until}"
 
 

@@ -36,7 +36,7 @@ class AlertThrottle:
     def should_fire(self, alert: Alert, live: bool) -> bool:
         """True at most once for an incident. One held back by the cool-down fires if it goes on beyond it."""
         # Going over a budget is news also to someone who was told that it was near.
-        stage = alert.severity if alert.kind == "budget" else 0
+        stage = alert.severity if alert.kind in ("budget", "quota") else 0
         if (alert.key, stage) in self._answered:
             self._remember(alert, stage)
             return False

@@ -7,7 +7,7 @@ import stat
 from agenteye.engine import platform
 from agenteye.engine.config import Config
 from agenteye.engine.errors import UsageError
-from agenteye.engine.sources.defaults import default_roots
+from agenteye.engine.sources.defaults import default_roots, hooks_beside
 from agenteye.engine.sources.local import LocalSource
 from agenteye.engine.sources.source import Root, Source
 from agenteye.engine.sources.ssh.address import Target, parse_address
@@ -39,7 +39,7 @@ def resolve_sources(arguments: list[str], config: Config) -> list[Source]:
         from agenteye.engine.sources.ssh.source import SshSource
 
         sources.append(SshSource(target, list(dict.fromkeys(paths)), config.ssh_command, patience))
-    return [LocalSource(roots), *sources] if roots else sources
+    return [LocalSource(roots + hooks_beside(roots, os.environ)), *sources] if roots else sources
 
 
 def _without_groups(arguments: list[str], config: Config, within: tuple[str, ...] = ()) -> list[str | None]:

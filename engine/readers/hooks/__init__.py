@@ -4,6 +4,7 @@ from agenteye.engine.parsing.client import Client, Environment
 
 # The source of the notes that tell of an intervention.
 GUARD = "agenteye guard"
+REFUSED_PROMPT = "refused a prompt"
 
 
 def spool_folder(environment: Environment) -> str:
