@@ -1,5 +1,7 @@
 """Where the reading of a log goes on, and how to tell that its files still begin as they did."""
 
+from typing import Literal
+
 from msgspec import Struct, field
 from xxhash import xxh3_64_intdigest
 
@@ -35,6 +37,8 @@ class Bookmark(Struct, gc=False):
     # Of a database: the rows that were read are known to stand, and the mark that this reading has brought it to.
     checked: bool = False
     reached: int = 0
+    # The log is read for its text, and for nothing else. "all" is with the results of tools.
+    text: Literal["messages", "all"] | None = None
     # Another process has taken the row, or removed it: the log has to be read again.
     lost: bool = False
     finished: bool = False

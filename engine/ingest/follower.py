@@ -290,9 +290,13 @@ class Follower:
 AnyFollower = Follower | DatabaseFollower
 
 
-def follower_for(
-    log: Log, source: Source, bookmark: Bookmark, redactor: Redactor, chunk_bytes: int, out: Collector | None = None
-) -> AnyFollower:
+def follower_for(log: Log, source: Source, bookmark: Bookmark, redactor: Redactor, chunk_bytes: int) -> AnyFollower:
+    if bookmark.text:
+        from agenteye.engine.parsing.passages import TextCollector
+
+        out: Collector = TextCollector(redactor, results=bookmark.text == "all")
+    else:
+        out = Collector(bookmark.depth, redactor)
     if log.is_database:
-        return DatabaseFollower(log, source, bookmark, out or Collector(bookmark.depth, redactor))
+        return DatabaseFollower(log, source, bookmark, out)
     return Follower(log, source, bookmark, redactor, chunk_bytes, out)

@@ -18,15 +18,16 @@ from agenteye.engine.history.logs import Cursor, FileMark, Logs
 from agenteye.engine.history.removal import size_of, trim_text
 from agenteye.engine.history.text import Texts
 from agenteye.engine.history.tombstones import Tombstones
-from agenteye.engine.ingest.bookmark import Bookmark, has_only_grown, still_holds
+from agenteye.engine.ingest.bookmark import Bookmark, Step, has_only_grown, still_holds
 from agenteye.engine.ingest.checkpoints import program_stamp
-from agenteye.engine.ingest.follower import Step
 from agenteye.engine.ingest.log import Log
 from agenteye.engine.model import Passage
-from agenteye.engine.parsing.passages import TextCollector
 from agenteye.engine.redact import Redactor
 from agenteye.engine.sources.source import Source, SourceDown
 
+# Redacting is slow enough for workers to pay off at this much. Under a screen they also keep the keys quick.
+_WORKERS_FROM_BYTES = 8 << 20
+_NICENESS = {True: 10, False: 3}
 # A reader's state is kept after this much: often for a log that is likely to grow, and rarely for the others.
 _SPACING_BYTES = {True: 64 << 10, False: 2 << 20}
 _FRESH_SECONDS = 86_400
@@ -103,6 +104,7 @@ class Transcriber:
         if cursor.files and not _can_go_on(log, cursor.files, source):
             cursor = Cursor()
         bookmark = Bookmark(lacking.row, mark * _covers(log, read_for_facts), cursor=cursor)
+        bookmark.text = "all" if self._config.history.text == "all" else "messages"
         bookmark.spacing = _SPACING_BYTES[time.time() - log.modified < _FRESH_SECONDS]
         return _Job(log, bookmark, beginning=not cursor.files)
 
@@ -110,15 +112,23 @@ class Transcriber:
         self, source: Source, jobs: list[_Job], bulk: bool, live: bool
     ) -> Generator[tuple[_Job, Step] | None, None, None]:
         """None is a pause while workers are busy."""
-        from agenteye.engine.ingest.follower import BULK_CHUNK_BYTES, LIVE_CHUNK_BYTES, Follower
+        from agenteye.engine.ingest.follower import BULK_CHUNK_BYTES, LIVE_CHUNK_BYTES, follower_for
 
+        unread = sum(job.log.size - sum(mark.offset for mark in job.bookmark.cursor.files) for job in jobs)
+        if bulk and source.on_disk and unread > _WORKERS_FROM_BYTES:
+            from agenteye.engine.ingest.workers import Workers
+
+            orders = [(job.log, job.bookmark) for job in jobs]
+            with contextlib.closing(Workers(orders, self._config.redact, _NICENESS[live])) as workers:
+                yield from (answer and (jobs[answer[0]], answer[1]) for answer in workers.answers(0.05))
+        jobs = [job for job in jobs if not (job.bookmark.finished or job.bookmark.lost)]
         if bulk and not live:
             source.read_ahead([file.info for job in jobs if job.beginning for file in job.log.files])
         chunk_bytes = LIVE_CHUNK_BYTES if live and source.on_disk else BULK_CHUNK_BYTES
         for job in jobs:
-            redactor = Redactor(self._config.redact)
-            out = TextCollector(redactor, self._config.history.text == "all")
-            for step in Follower(job.log, source, job.bookmark, redactor, chunk_bytes, out).read_whole():
+            for step in follower_for(
+                job.log, source, job.bookmark, Redactor(self._config.redact), chunk_bytes
+            ).read_whole():
                 yield job, step
                 if job.bookmark.lost:
                     break
@@ -127,7 +137,7 @@ class Transcriber:
         """Returns the bytes of the log that are done with it."""
         (batch, cursor), bookmark, database = step, job.bookmark, self._database
         bookmark.finished = batch is None
-        resumable = bool(cursor.state)
+        resumable = bool(cursor.state) or (job.log.is_database and bookmark.finished)
         if batch is None or batch.passages or resumable:
             # The facts' lock comes first, as it does on the engine's thread.
             with self._facts.lock, contextlib.nullcontext() if self._closed else database.changing():
@@ -135,7 +145,7 @@ class Transcriber:
                 if not bookmark.lost:
                     self._texts.add(bookmark.row, self._unforgotten(job, batch.passages) if batch else [])
                     mark = bookmark.mark if batch is None and cursor.complete else 0
-                    results = self._config.history.text == "all"
+                    results = bookmark.text == "all"
                     text_upkeep.note_taken(database, bookmark.row, mark, results, self._redactor, job.beginning)
                     job.beginning = False
                     if resumable and not (job.tainted and cursor.state):
@@ -160,6 +170,8 @@ class Transcriber:
 
 
 def _can_go_on(log: Log, marks: list[FileMark], source: Source) -> bool:
+    if log.is_database:
+        return [file.inode for file in log.files] == [mark.inode for mark in marks]
     return has_only_grown(log, marks) and still_holds(log, marks, source)
 
 

@@ -14,6 +14,7 @@ from agenteye.engine.history.location import history_path
 from agenteye.engine.ingest import transcriber
 from agenteye.engine.sources.local import LocalSource
 from tests.conversation.support import cart_rows
+from tests.databases.writers import Crush, OpenCode
 from tests.history.logs import calls_in, settled, stored_bytes
 from tests.readers.claude_logs import FORK, SESSION, prompt, reply, text
 from tests.support import AGENTEYE, append, session_on, wait_for, watching
@@ -135,6 +136,24 @@ def test_text_passes_to_the_next_reading_of_its_log(folder, ask):
         if deleted:
             log.unlink()
         assert (ask.shown()["files"], kept_rows()) == (before["files"], rows)
+
+
+def test_a_database_gives_its_text_as_rows_come_change_and_go(scratch_home, ask):
+    with OpenCode(scratch_home / ".local/share/opencode/opencode.db") as client:
+        client.turn(client.session("s"), 1)
+        answer = client.begin("s", client.prompt("s", 10, "Polish the zebra"), 11)
+        assert ask.hits("zebra") == ["Polish the zebra"]
+        client.tool(answer, 12, "edit", {"filePath": "/srv/z.py", "oldString": "dull", "newString": "bright"})
+        client.finish(answer, 13, "The zebra shines.")
+        before = ask.shown("s")
+        assert ([file["added"] for file in before["files"]], len(ask.hits("zebra"))) == ([1], 2)
+        client.run("DELETE FROM part")
+        client.run("DELETE FROM message")
+        assert (ask.shown("s")["files"], len(ask.hits("zebra"))) == (before["files"], 2)
+    with Crush(scratch_home / "logs/crush.db") as client:
+        client.prompt(client.session("c"), 1, "Feed the okapi")
+        client.answer("c", 2, "The okapi is fed.")
+    assert len(ask.hits("okapi", scratch_home / "logs")) == 2
 
 
 def test_a_new_rule_reaches_text_whose_log_is_gone(folder, scratch_home, ask):
