@@ -294,9 +294,9 @@ class Tailer:
         if file.skipped and file.info.path.endswith(".lock") and self._keeper.reading.depth != "ledger":
             from agenteye.engine.readers import all_readers
 
-            for task in filter(None, (reader.marker(file.info.path) for reader in all_readers())):
+            for task, pid in filter(None, (reader.marker(file.info.path) for reader in all_readers())):
                 file.vouches_for = self._keeper.redactor.line(task)
-                yield self._presence(file, Presence("open", file.info.modified))
+                yield self._presence(file, Presence("open", file.info.modified, pid))
 
     def _presence(self, file: LogFile, presence: Presence) -> Delivery:
         update = TaskUpdate(file.vouches_for or "", presence=presence)

@@ -80,8 +80,10 @@ class Lookout:
                     found |= {
                         name: Sighting(client, each) for name, each in self.probe(client).look(view, logs).items()
                     }
+        # A bare pid in a log that was copied here proves nothing, and pairing tells such logs by their folder.
+        paired = {client.name for client, probe in self._probes.items() if isinstance(probe, PairingProbe)}
         with contextlib.suppress(Unseen):
-            dead = ended(self.machine, [log for log in known if log.id not in found])
+            dead = ended(self.machine, [log for log in known if log.id not in found and log.client not in paired])
             found |= {name: Sighting(client_of(None), signal) for name, signal in dead.items()}
         return found
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from agenteye.engine.bounded import Recent
 from agenteye.engine.history.task import Task
 from agenteye.engine.model import Presence
@@ -47,8 +49,12 @@ class Signals:
         held = self._tasks.get(task_id)
         if not held:
             return None
-        look = held.get("look")
-        return look if look and now < look.expires else held.get("file")
+        look, file = held.get("look"), held.get("file")
+        if look is None or now >= look.expires:
+            return file
+        if look.state == "open" and file and file.state != "gone":  # the one knows where it is, the other what it does
+            return replace(look, state=file.state, at=file.at, seen=file.seen, needs=file.needs)
+        return look
 
     def is_open(self, task_id: str, now: float) -> bool:
         """Whether a client is known to have the conversation open."""

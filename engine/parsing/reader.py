@@ -63,8 +63,8 @@ class Reader(ABC):
         return False
 
     @staticmethod
-    def marker(path: str) -> str | None:
-        """The task whose process is alive while this file exists. Such a file is never opened."""
+    def marker(path: str) -> tuple[str, int | None] | None:
+        """The task whose process is alive while this file exists, and its pid if known. The file is never opened."""
         return None
 
     @abstractmethod

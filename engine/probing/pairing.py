@@ -52,6 +52,11 @@ def pair(instances: Sequence[Instance], logs: Sequence[Known], fits: Fits, alike
     return Pairs(sure, maybe, free)
 
 
+def _spellings(path: str, real: dict[str, str]) -> set[str]:
+    folder, name = posixpath.split(path)
+    return {path, posixpath.join(real.get(folder, folder), name)}
+
+
 def _is_born_with(instance: Instance, log: Known) -> bool:
     return -_SLACK_SECONDS < log.began - instance.seat.process.started_at < _BIRTH_SECONDS
 
@@ -75,9 +80,9 @@ class PairingProbe(Probe):
     def alike(self, instance: Instance, log: Known) -> bool:
         return True
 
-    def moved_on(self, view: View, log: Known, others: Sequence[Known]) -> Known:
-        """The conversation that a process which began with `log` is in now."""
-        return log
+    def moved_on(self, view: View, log: Known, others: Sequence[Known]) -> Known | None:
+        """The conversation that a process which began with `log` is in now. None if that cannot be told."""
+        return None if any(other.last_at > log.last_at for other in others) else log
 
     def look(self, view: View, known: Sequence[Known]) -> dict[str, Signal]:
         machine, tops = view.machine, [log for log in known if not log.is_subagent and log.folder]
@@ -86,9 +91,9 @@ class PairingProbe(Probe):
         logs = [log for log in tops if log.folder in real]
         if not logs:
             return {}
-        places = {log.id: posixpath.dirname(log.path) for log in logs}
-        instances, unseen = view.instances(self.client, places.values(), self.is_headless)
-        real |= machine.folders(places.values())
+        real |= machine.folders({posixpath.dirname(log.path) for log in logs})
+        places = {log.id: _spellings(log.path, real) for log in logs}
+        instances, unseen = view.instances(self.client, set().union(*places.values()), self.is_headless)
         signals = self._by_pid(view, logs)
         seated = {signal.seat.process.pid for signal in signals.values() if signal.seat}
         instances = [each for each in instances if each.seat.process.pid not in seated]
@@ -100,17 +105,21 @@ class PairingProbe(Probe):
             return last is not None and (last.pid not in alive or alive[last.pid].started != last.started)
 
         def fits(instance: Instance, log: Known) -> bool:
-            process, place = instance.seat.process, places[log.id]
+            process = instance.seat.process
             lived = log.last_at > process.started_at - _SLACK_SECONDS or log.session in instance.command
             # One that has outlived its own process can have passed only to a later one.
             later = not has_ended(log) or process.started_at > self._last[log.id].started_at
-            writes = instance.writes(place) or instance.writes(real.get(place, place))
+            writes = any(map(instance.writes, places[log.id]))
             return instance.folder == real[log.folder or ""] and writes and lived and later
 
         sure, maybe, unpaired = pair(instances, logs, fits, self.alike)
         for log in [log for log in logs if log.id in sure]:
             others = [other for other in logs if other.id not in sure and fits(sure[log.id], other)]
-            sure[(self.moved_on(view, log, others) if others else log).id] = sure.pop(log.id)
+            instance = sure.pop(log.id)
+            if current := self.moved_on(view, log, others) if others else log:
+                sure[current.id] = instance
+            else:
+                maybe |= {each.id: [*maybe.get(each.id, ()), instance] for each in (log, *others)}
         for log in logs:
             rivals = [each for each in unpaired if each.folder == real[log.folder or ""]]
             # A client that was asked to go on with a conversation need not write to it at once.
@@ -140,14 +149,11 @@ class PairingProbe(Probe):
         for log in sorted((log for log in logs if log.id in named), key=lambda log: log.last_at):
             pid, at = named[log.id]
             process = alive.get(pid)
-            if process is None or not is_program(commands[process], self.client.programs):
-                continue
-            if process.started_at < (at or 0) + _SLACK_SECONDS:
+            if process is None or (at and process.started_at > at + _SLACK_SECONDS):
+                self._last.put(log.id, self._last.get(log.id) or Process(pid, 0, "", "", at or 0.0))
+            elif is_program(commands[process], self.client.programs):
                 setting = view.machine.settings([process]).get(process)
                 seat, _ = view.seat(process, setting, self.is_headless(commands[process]))
                 signals.pop(latest.get(pid, ""), None)
                 signals[log.id], latest[pid] = Signal("look", "open", seat=seat), log.id
-        for identity, (pid, _) in named.items():
-            if identity not in self._last and pid not in alive:
-                self._last.put(identity, Process(pid, 0, "", "", 0.0))
         return signals

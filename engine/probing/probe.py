@@ -5,7 +5,7 @@ import fnmatch
 import importlib
 import importlib.util
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cache
 
 from msgspec import Struct
@@ -49,8 +49,8 @@ class Instance(Struct, frozen=True, eq=False):
     # Its pane's.
     title: str = ""
 
-    def writes(self, folder: str) -> bool:
-        path = f"{folder}/"
+    def writes(self, place: str) -> bool:
+        path = f"{place}/"
         return any(path.startswith(f"{each}/") or fnmatch.fnmatchcase(path, f"{each}/*") for each in self.sources)
 
 
@@ -87,7 +87,7 @@ class View:
         return sorted(home for home in homes if any(f"{home}/{part}" in there for part in parts))[:MAX_HOMES]
 
     def instances(
-        self, client: Client, paths: Iterable[str], is_headless: Callable[[list[str]], bool]
+        self, client: Client, paths: Collection[str], is_headless: Callable[[list[str]], bool]
     ) -> tuple[list[Instance], bool]:
         """Those that write to one of `paths`, and whether there may be more. Nothing else is asked of any other."""
         commands = self.machine.running(client.programs)
@@ -100,13 +100,12 @@ class View:
         }
         settings = self.machine.settings([process for process in commands if process.pid not in launchers])
         sources = {process: _sources(client, setting) for process, setting in settings.items()}
-        given = set(paths)
-        real = self.machine.folders({*given, *(path for each in sources.values() for path in each)})
+        real = self.machine.folders({path for each in sources.values() for path in each})
         found = []
         for process, setting in settings.items():
             own = [*sources[process], *(real[path] for path in sources[process] if path in real)]
             instance = Instance(Seat(process), commands[process], setting.folder, own)
-            if any(instance.writes(path) or instance.writes(real.get(path, path)) for path in given):
+            if any(map(instance.writes, paths)):
                 seat, title = self.seat(process, setting, is_headless(commands[process]))
                 found.append(Instance(seat, instance.command, instance.folder, own, title))
         return found, len(settings) + len(launchers) < len(commands)
@@ -120,8 +119,9 @@ def _relaunches(launcher: list[str], child: list[str]) -> bool:
 
 
 def _sources(client: Client, setting: Setting) -> list[str]:
+    """A client that has no folder of its own logs where it runs."""
     home = setting.variables.get("HOME")
-    paths = client.folders(Environment(setting.variables))
+    paths = list(client.folders(Environment(setting.variables))) or [setting.folder]
     spelt = (home.rstrip("/") + path[1:] if home and path.startswith("~") else path for path in paths)
     return [path if path.startswith(("/", "~")) else f"{setting.folder}/{path}" for path in spelt]
 

@@ -66,9 +66,9 @@ class CodexReader(Reader):
         return record.get("type") == "session_meta"
 
     @staticmethod
-    def marker(path: str) -> str | None:
+    def marker(path: str) -> tuple[str, None] | None:
         lock = _LOCK.search(path)
-        return lock[1] if lock else None
+        return (lock[1], None) if lock else None
 
     def feed(self, record: bytes) -> None:
         line = decode_line(record)

@@ -15,7 +15,7 @@ from agenteye.engine.timestamps import parse_time
 
 SUMS_ONLY = "Older versions of Copilot CLI log input tokens only when they exit"
 _MAX_AGENTS = 200
-_LOCK = re.compile(r"/session-state/([^/]+)/inuse\.\d+\.lock$")
+_LOCK = re.compile(r"/session-state/([^/]+)/inuse\.(\d{1,9})\.lock$")
 _OF_THE_SESSION = ("session.start", "session.resume", "session.context_changed", "session.shutdown")
 _OF_A_CALL = (
     *("assistant.turn_start", "session.usage_record", "assistant.reasoning", "assistant.message"),
@@ -55,9 +55,9 @@ class CopilotReader(Reader):
         return record.get("type") == "session.start"
 
     @staticmethod
-    def marker(path: str) -> str | None:
+    def marker(path: str) -> tuple[str, int] | None:
         lock = _LOCK.search(path)
-        return lock[1] if lock else None
+        return (lock[1], int(lock[2])) if lock else None
 
     def feed(self, record: bytes) -> None:
         event = decode_event(record)

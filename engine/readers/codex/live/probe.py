@@ -42,7 +42,8 @@ class CodexProbe(Probe):
         machine = view.machine
         if not machine.folders([f"{home}/{_LOCKS}"]):
             return {}
-        instances, unseen = view.instances(self.client, [f"{home}/sessions"], _is_screenless)
+        places = [f"{each}/sessions" for each in (home, *machine.folders([home]).values())]
+        instances, unseen = view.instances(self.client, places, _is_screenless)
         locks = machine.holders(f"{home}/{_LOCKS}", [each.seat.process.pid for each in instances])
         held = {name.removesuffix(".lock"): pid for name, pid in locks.items() if _THREAD_ID.match(name)}
         holders = machine.processes(set(held.values()))
