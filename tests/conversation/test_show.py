@@ -4,9 +4,11 @@ import pytest
 
 from agenteye.engine.profile.runs import all_runs
 from agenteye.engine.views.conversation.as_json import as_json
+from agenteye.engine.views.conversation.blocks import Block, lines_of
 from agenteye.engine.views.conversation.messages import NO_TEXT
 from agenteye.engine.views.conversation.reading import read_conversation
 from tests.conversation.support import cart_rows, printed, shown, write_cart
+from tests.databases.writers import Crush
 from tests.readers.claude_logs import FORK, SESSION, prompt, reply, result, text, use
 from tests.support import FIXTURES, append, run_cli, session_on, span
 
@@ -105,3 +107,27 @@ def test_the_steps_of_every_format_add_up_to_its_cost(folder):
     for conversation in conversations(FIXTURES / folder).values():
         steps = sum(message.cost_usd or 0 for _, message in conversation.walk())
         assert steps == pytest.approx(conversation.run.root.cost)
+
+
+def test_markdown_is_laid_out_and_what_only_looks_like_it_stays():
+    def laid_out(markdown, width=30):
+        return ["".join(text for text, _ in runs).rstrip() for runs in lines_of(Block("prose", markdown), width)]
+
+    table = "| File | What |\n|---|:-:|\n| `a\\|b.py` | lost the *quantity* of each item |\n| 表 | |"
+    assert laid_out(table) == [
+        "File    What",
+        "──────  ──────────────────────",
+        "a|b.py  lost the quantity of",
+        "        each item",
+        "表",
+    ]
+    for line in ("rm *.py src/*", "2 * 3 * 4", "a_b_c __init__ _x", "| one |", "*foo*.py"):
+        assert laid_out(line) == [line]
+
+
+def test_a_compaction_is_marked_once_whether_a_call_or_a_cut_tells_of_it(tmp_path):
+    with Crush(tmp_path / "crush.db") as client:
+        client.prompt(client.session("c"), 1)
+        client.message("c", 2, "assistant", ("text", {"text": "So far"}), finish="end_turn", is_summary_message=1)
+    events = shown("c", tmp_path)["events"]
+    assert [event["text"] for event in events if event["kind"] in ("aside", "compaction")] == ["So far", ""]

@@ -27,8 +27,8 @@ class Spot(NamedTuple):
 
 
 def segments(runs: Runs, palette: Palette) -> Line:
-    found = palette.warning + Style(reverse=True)
-    return [Segment(text, found if tone == "found" else getattr(palette, tone)) for text, tone in runs]
+    own = {"found": palette.warning + Style(reverse=True), "emphasis": palette.text + Style(italic=True)}
+    return [Segment(text, own.get(tone) or getattr(palette, tone)) for text, tone in runs]
 
 
 class Document(Rows):

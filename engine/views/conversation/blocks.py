@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from datetime import tzinfo
+from itertools import groupby
 from typing import Literal
 
 from msgspec import Struct
-from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.cells import cell_len, set_cell_size
 
 from agenteye.engine import units
 from agenteye.engine.redact import visible
-from agenteye.engine.views.conversation import markup, wording
+from agenteye.engine.views.conversation import markup, tables, wording
 from agenteye.engine.views.conversation.edits import Change, shortened, tally
 from agenteye.engine.views.conversation.markup import Runs, Tone
 from agenteye.engine.views.conversation.messages import Conversation, Message
@@ -117,22 +118,30 @@ def lines_of(block: Block, width: int) -> list[Runs]:
     margin: Runs = [(" " * block.indent, "text")]
     if block.form == "code":
         margin.append(("│ ", "muted"))
+    room = max(width - markup.cells_of(margin), _FEWEST_CELLS)
+    if block.form == "prose":
+        return [[*margin, *row] for row in _prose(lines, block.tone, room)]
     if block.language:
         styled = markup.code_runs("\n".join(lines), block.language)
-    elif block.form == "prose":
-        styled = [markup.prose_runs(line, block.tone) for line in lines]
     else:
         styled = [[(line, markup.diff_tone(line) if block.form == "diff" else block.tone)] for line in lines]
-    room = max(width - _cells(margin), _FEWEST_CELLS)
     return [
         [*margin, *row]
         for line, runs in zip(lines, styled, strict=True)
-        for row in wrapped(runs, room, min(markup.hanging_indent(line) + (block.form == "diff"), room // 2))
+        for row in markup.wrapped(runs, room, min(markup.hanging_indent(line) + (block.form == "diff"), room // 2))
     ]
 
 
-def _cells(runs: Runs | tuple[()]) -> int:
-    return sum(cell_len(text) for text, _ in runs)
+def _prose(lines: list[str], tone: Tone, width: int) -> Iterator[Runs]:
+    for tabular, group in groupby(lines, tables.is_row):
+        some = list(group)
+        if table := tabular and tables.table_lines(some, tone, width):
+            yield from table
+            continue
+        for line in some:
+            yield from markup.wrapped(
+                markup.prose_runs(line, tone), width, min(markup.hanging_indent(line), width // 2)
+            )
 
 
 def _title(block: Block, width: int) -> Runs:
@@ -146,19 +155,3 @@ def _title(block: Block, width: int) -> Runs:
         room -= cell_len(text)
     filler = " " + "─" * (room - 1) if block.form == "rule" and room else " " * room * bool(figures)
     return [*line, (filler + figures, "muted")]
-
-
-def wrapped(runs: Runs, width: int, hang: int = 0) -> Iterator[Runs]:
-    """At a space where there is one near. Later rows are indented by `hang`."""
-    line, start = "".join(text for text, _ in runs), 0
-    while True:
-        room = width - hang * bool(start)
-        piece = line[start : start + room]
-        piece = piece if piece.isascii() else chop_cells(piece, room)[0]
-        if start + len(piece) < len(line) and (space := piece.rfind(" ") + 1) > len(piece) // 2:
-            piece = piece[:space]
-        row: Runs = [(" " * hang, "text")] if start and hang else []
-        yield [*row, *markup.sliced(runs, start, start + len(piece))]
-        start += len(piece)
-        if start >= len(line):
-            return

@@ -5,17 +5,25 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING, Literal
 
+from rich.cells import cell_len, chop_cells
+
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
 
-# The names of a theme's styles, and what a search has found.
-Tone = Literal["text", "strong", "muted", "accent", "heading", "good", "warning", "error", "model", "tool", "found"]
+# The names of a theme's styles, and two that are made from those: italics, and what a search has found.
+Tone = Literal[
+    "text", "strong", "emphasis", "muted", "accent", "heading", "good", "warning", "error", "model", "tool", "found"
+]
 Runs = list[tuple[str, Tone]]
 
 # Longer code is left plain: some lexers take quadratic time.
 MAX_HIGHLIGHTED_CHARS = 20_000
 _FENCE = re.compile(r"( {0,8})(`{3,}|~{3,})[ \t]*([\w+#.-]{0,30})[^`]*")
-_INLINE = re.compile(r"(?<!`)`(?P<code>[^`]{1,500})`(?!`)|(?<![\w*])\*\*(?P<strong>[^\s*][^*]{0,500})(?<! )\*\*")
+_INLINE = re.compile(
+    r"(?<!`)`(?P<code>[^`]{1,500})`(?!`)|(?<![\w*])\*\*(?P<strong>[^\s*][^*]{0,500})(?<! )\*\*"
+    # Strictly, so that a glob, a product or a name with underscores stays whole.
+    r"|(?<![^\s(])(?P<mark>[*_])(?P<emphasis>[^\W_][^*_`]{0,200})(?<![\s/.])(?P=mark)(?=$|[\s),:;!?]|\.(?!\w))"
+)
 _HEADING = re.compile(r"#{1,6} +")
 _LEAD = re.compile(r" *(?:[-*+]|\d{1,4}[.)]|>) ")
 _TOKEN_TONES: tuple[tuple[str, Tone], ...] = (
@@ -34,6 +42,7 @@ _TOKEN_TONES: tuple[tuple[str, Tone], ...] = (
 )
 _CODES: dict[Tone, str] = {
     "strong": "1",
+    "emphasis": "3",
     "muted": "2",
     "accent": "34",
     "heading": "1;34",
@@ -70,13 +79,20 @@ def prose_runs(line: str, tone: Tone) -> Runs:
     if heading := _HEADING.match(line):
         return [(text, "heading") for text, _ in prose_runs(line[heading.end() :].lstrip("# "), tone)]
     lead = _LEAD.match(line)
-    runs: Runs = [(lead[0], "accent")] if lead else []
-    position = lead.end() if lead else 0
-    for match in _INLINE.finditer(line, position):
-        runs.append((line[position : match.start()], tone))
-        runs.append((match["code"], "tool") if match["code"] else (match["strong"].replace("`", ""), "strong"))
+    return [(lead[0], "accent"), *inline_runs(line[lead.end() :], tone)] if lead else inline_runs(line, tone)
+
+
+def inline_runs(text: str, tone: Tone) -> Runs:
+    runs: Runs = []
+    position = 0
+    for match in _INLINE.finditer(text):
+        runs.append((text[position : match.start()], tone))
+        if match["strong"]:
+            runs.append((match["strong"].replace("`", ""), "strong"))
+        else:
+            runs.append((match["code"], "tool") if match["code"] else (match["emphasis"], "emphasis"))
         position = match.end()
-    return [*runs, (line[position:], tone)]
+    return [*runs, (text[position:], tone)]
 
 
 def hanging_indent(line: str) -> int:
@@ -124,6 +140,26 @@ def sliced(runs: Runs, start: int, end: int) -> Runs:
             parts.append((part, tone))
         position += len(text)
     return parts
+
+
+def cells_of(runs: Runs) -> int:
+    return sum(cell_len(text) for text, _ in runs)
+
+
+def wrapped(runs: Runs, width: int, hang: int = 0) -> Iterator[Runs]:
+    """At a space where there is one near. Later rows are indented by `hang`."""
+    line, start = "".join(text for text, _ in runs), 0
+    while True:
+        room = width - hang * bool(start)
+        piece = line[start : start + room]
+        piece = piece if piece.isascii() else chop_cells(piece, room)[0]
+        if start + len(piece) < len(line) and (space := piece.rfind(" ") + 1) > len(piece) // 2:
+            piece = piece[:space]
+        row: Runs = [(" " * hang, "text")] if start and hang else []
+        yield [*row, *sliced(runs, start, start + len(piece))]
+        start += len(piece)
+        if start >= len(line):
+            return
 
 
 def marked(text: str, marks: list[tuple[int, int]]) -> Runs:

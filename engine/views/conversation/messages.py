@@ -165,6 +165,8 @@ def _messages_of(span: Span, rows: list[tuple[int, Passage]], folder: str | None
             said = Message("error" if span.failed else "aside", span.end, span.result or "", span, 0)
             messages.append(said)
         said.call = span
+        if span.compaction and not span.failed:
+            messages.append(Message("compaction", span.end, "", span))
     elif span.compaction:
         messages.append(Message("compaction", began, "", span))
     elif span.kind == "step" and span.failed and span.result:
@@ -236,6 +238,8 @@ def _without_echoes(messages: list[Message]) -> Iterator[Message]:
             continue
         if kind == "prompt":
             latest.clear()
+        elif kind in ("reply", "tool"):
+            latest.pop("compaction", None)
         latest[kind] = message
         yield message
 
@@ -243,4 +247,6 @@ def _without_echoes(messages: list[Message]) -> Iterator[Message]:
 def _only_repeats(message: Message) -> bool:
     if message.kind == "prompt":
         return not message.opens_turn
+    if message.kind == "compaction":  # a client may log the call that compacts, and the cut as well
+        return True
     return message.kind in ("reply", "error") and message.span.kind in ("agent", "turn", "step")

@@ -86,7 +86,7 @@ def title(message: Message) -> tuple[str, str]:
         return "Sub-agent", message.subagent.label
     gist = visible(" ".join(message.text[:_GIST_CHARS].split()))
     if message.kind == "aside":
-        return span.name or "model call", gist or span.model or ""
+        return "Summary" if span.compaction else span.name or "model call", gist or span.model or ""
     return {"thought": "Thinking", "compaction": "Context compacted"}.get(message.kind, "Error"), gist
 
 
