@@ -11,6 +11,7 @@ from agenteye.engine.errors import AgenteyeError
 
 if TYPE_CHECKING:
     from agenteye.engine.live.agent import Agent
+    from agenteye.engine.live.jump import Jumped
     from agenteye.engine.pipeline import Engine
     from agenteye.engine.probing.signal import Seat
 
@@ -35,7 +36,12 @@ def run(options: argparse.Namespace) -> int:
         else:
             identity = identity_of(monitor, options.task)
         agent = monitor.looking.agent(identity)
-        jumped = jump(agent, _seat_of(agent))
+        jumped = jump(agent, seat_of(agent))
+    return arrive(jumped)
+
+
+def arrive(jumped: "Jumped") -> int:
+    """Once the session is closed, since tmux may take this process's place."""
     if jumped.attach and os.isatty(0) and os.isatty(1):
         os.execvp(jumped.attach[0], jumped.attach)
     say(jumped.message)
@@ -51,7 +57,7 @@ def _neediest(engine: "Engine") -> str:
     return next((need for need in needy if need.in_tmux), needy[0]).id
 
 
-def _seat_of(agent: "Agent") -> "Seat":
+def seat_of(agent: "Agent") -> "Seat":
     from agenteye.engine.live.jump import describe_pane, panes_of
 
     seats = panes_of(agent)

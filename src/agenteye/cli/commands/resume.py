@@ -4,10 +4,13 @@ import argparse
 import os
 import sys
 
-from agenteye.cli.options import SOURCE_HELP, add_shared_options, config_from, open_session
+from agenteye.cli.agents import add_where_to_look
+from agenteye.cli.commands.jump import arrive, seat_of
+from agenteye.cli.options import config_from, open_session
 from agenteye.cli.runs import add_task
+from agenteye.engine.errors import AgenteyeError
 
-SUMMARY = "start the client on a conversation, in its folder"
+SUMMARY = "start the client on a conversation, in its folder; or jump to it if it is open"
 EXAMPLES = """\
   agenteye resume 5e55                     in a new tmux window, or else on this terminal
   agenteye resume 'Fix the cart' --print   only print the command
@@ -17,21 +20,31 @@ EXAMPLES = """\
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_task(parser)
     parser.add_argument("--print", action="store_true", help="only print `cd FOLDER && COMMAND`")
-    parser.add_argument("--source", dest="sources", action="append", default=[], metavar="SOURCE", help=SOURCE_HELP)
-    add_shared_options(parser)
+    add_where_to_look(parser)
 
 
 def run(options: argparse.Namespace) -> int:
+    from agenteye.engine.live.jump import jump
     from agenteye.engine.live.resume import command_for, open_window, resumption_of
     from agenteye.engine.views.lookup import task_named
 
+    jumped = None
     with open_session(options, config_from(options)) as session:
         engine = session.read_once().engine
-        resumption = resumption_of(engine, task_named(engine, options.task))
+        task = task_named(engine, options.task)
         if options.print:
-            print(resumption.line)
+            print(resumption_of(engine, task).line)
             return 0
-        command = command_for(resumption, [tailer.source for tailer in session.tailers])
+        if (agent := session.roll.agent(task)).is_open:
+            try:
+                jumped = jump(agent, seat_of(agent))
+            except AgenteyeError as error:
+                raise AgenteyeError(f"it is still open, so it is not started again: {error}", error.listing) from None
+        else:
+            resumption = resumption_of(engine, task)
+            command = command_for(resumption, [tailer.source for tailer in session.tailers])
+    if jumped:
+        return arrive(jumped._replace(message=f"It is still open: {jumped.message}"))
     if open_window(resumption, command):
         print(resumption.opened)
         return 0
