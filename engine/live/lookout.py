@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from agenteye.engine.model import Told
 from agenteye.engine.parsing.client import Client
 from agenteye.engine.probing.machine import Machine, Unseen
 from agenteye.engine.probing.pairing import PairingProbe
@@ -92,13 +93,16 @@ class Lookout:
         for name, (client, signal) in found.items():
             before = earlier.get(name)
             if before and before.state == signal.state:
-                signal = replace(signal, at=signal.at or before.at, was=before.was)
-            elif before or signal.state == "gone":
-                signal = replace(signal, at=signal.at or now, was=before.state if before else None)
-            self._before[name] = signal
+                signal = replace(signal, at=signal.at or before.at, was=before.was, was_at=before.was_at)
+            elif before:
+                signal = replace(signal, at=signal.at or now, was=before.state, was_at=before.seen)
+            elif signal.state == "gone":
+                signal = replace(signal, at=now)
+            signal = self._before[name] = replace(signal, seen=now, expires=time.time() + LIFE_SECONDS)
             if signal.state == "gone" and signal.was and now - (signal.at or 0) < _GRACE_SECONDS and not afresh:
-                signal = Signal("look", "waiting" if signal.was == "waiting" else "open", signal.at)
-            dated[name] = Sighting(client, replace(signal, seen=now, expires=time.time() + LIFE_SECONDS))
+                state: Told = "waiting" if signal.was == "waiting" else "open"
+                signal = Signal("look", state, signal.was_at, signal.was_at, signal.expires)
+            dated[name] = Sighting(client, signal)
         return dated
 
 

@@ -133,8 +133,8 @@ def _state_of(task: Task, signal: Signal | None) -> State | None:
     """The log's state, unless a signal is newer."""
     state = task.state
     # A turn that the user cut short may have left no record.
-    if signal and signal.state == "gone" and signal.was == "waiting" and state != "failed":
-        return "waiting"
+    if signal and signal.state == "gone" and signal.was == "waiting" and signal.was_at > task.turn_at:
+        return "failed" if state == "failed" else "waiting"
     if signal is None or signal.state in ("open", "gone"):
         return state
     if signal.state == "blocked":

@@ -34,8 +34,9 @@ class Signal(Struct, frozen=True, gc=False):
     # When it was last known to be so.
     seen: float = 0.0
     expires: float = math.inf
-    # What it was before it was gone.
+    # What it was before it was gone, and when that was last seen.
     was: Told | None = None
+    was_at: float = 0.0
     needs: Needs | None = None
     seat: Seat | None = None
     # With no sure seat, those that fit.

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 
+from agenteye.engine.probing.machine import UNDER
 from tests.support import program, wait_for
 
 SCRIPT = """\
@@ -28,7 +29,7 @@ class StandIns:
         self._closing = contextlib.ExitStack()
         self._folder = self._closing.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))  # short, for the socket
         self.socket, self._server = f"{self._folder}/tmux", None
-        self.env = {"HOME": str(home), "PATH": os.environ["PATH"], "LANG": "C.UTF-8"}
+        self.env = {"HOME": str(home), "PATH": os.environ["PATH"], "LANG": "C.UTF-8", UNDER: str(os.getpid())}
 
     def close(self):
         self._closing.close()
