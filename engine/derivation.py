@@ -66,7 +66,9 @@ class Derivation:
     def tasks_of(self, log: int, mark: int) -> list[int]:
         return self._scope.database.column("SELECT task FROM task_facts WHERE log = ? AND mark > ?", log, mark)
 
-    def follow(self, log: int, mark: int, batch: Batch, origin: Origin, now: float, in_hand: bool) -> ChangeSet:
+    def follow(
+        self, log: int, mark: int, batch: Batch, origin: Origin, now: float, in_hand: bool, told: bool
+    ) -> ChangeSet:
         """Takes in a log's rows up to `mark`, which `batch` holds."""
         scope, tasks, live = self._scope, self._tasks, origin.live
         keys = list(tasks_in(batch)) if in_hand else self.tasks_of(log, scope.members.get(log, 0))
@@ -78,7 +80,7 @@ class Derivation:
         written = {key_of(update.id) for update in batch.tasks if update.last_at is not None} if in_hand else None
         touched = {key: task for key in keys if (task := self._assembled(key, now if live else None, written))}
         rivals: set[int] = set()
-        entries = self._spans.take_entries(log, batch.entries, rivals)
+        entries = self._spans.take_entries(log, batch.entries, rivals, told)
         sightings = self._spans.take_spans(log, batch.spans, rivals) if self._detailed else []
         notes = self._notes.take(batch.notes, rivals) if self._detailed else []
         scope.join({log: mark})

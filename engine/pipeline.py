@@ -192,7 +192,7 @@ class Engine:
             if told or not derivation.rules:
                 batch = delivery.batch if in_hand else derivation.stored_since(stored.log, taken)
             if batch:
-                changes = derivation.follow(stored.log, stored.mark, batch, origin, self.clock(), in_hand)
+                changes = derivation.follow(stored.log, stored.mark, batch, origin, self.clock(), in_hand, told)
                 for listener in self.listeners if told else ():
                     listener.on_changes(changes)
                 touched = changes.tasks

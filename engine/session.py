@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from agenteye.engine.live.roll import Roll
 
 MAX_FAILURE_CHARS = 1000
-_SLICE_SECONDS = 0.1
+_SLICE_SECONDS, _SPARE_SECONDS = 0.1, 0.05
 
 
 class Session:
@@ -155,7 +155,10 @@ class Session:
             local = tailer.source.on_disk
             database.commit(if_due=local)  # no other process is kept waiting for a slow source
             for news in self._guarded(tailer):
-                engine.ingest(news)
+                if news:
+                    engine.ingest(news)
+                elif self._watchdog:  # the workers are behind, and every task has to be reviewed in any case
+                    engine.catch_up(_SPARE_SECONDS)
                 database.commit(if_due=local)
                 self.on_progress((index + tailer.progress) * share)
         self._require_a_source()
@@ -169,7 +172,7 @@ class Session:
             self.roll.look_once({tailer.source for tailer in self._failed})
         engine.tick()
 
-    def _guarded(self, tailer: Tailer) -> Iterator[Delivery | Roster]:
+    def _guarded(self, tailer: Tailer) -> Iterator[Delivery | Roster | None]:
         listed = False
         try:
             for news in tailer.read_once():

@@ -1,8 +1,9 @@
-"""Makes a large history for the benchmark out of real Claude Code logs, by copying them with new ids."""
+"""Makes a large history for the benchmark out of real Claude Code logs, by copying them with new ids and times."""
 
 import argparse
 import hashlib
 import re
+from datetime import datetime, timedelta
 from itertools import count
 from pathlib import Path
 
@@ -10,6 +11,16 @@ _ID = re.compile(
     rb"[0-9a-f]{8}(?=(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"  # the first group of a UUID
     rb"|(?:(?<=msg_)|(?<=req_)|(?<=toolu_))\w{12,}"
 )
+_TIME = re.compile(rb'(?<="timestamp":")\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d')
+# Copies that ran at the same moments would all be in conflict over the same files.
+_APART = timedelta(days=3, hours=7)
+
+
+def shifted(data, copy):
+    def earlier(match):
+        return (datetime.fromisoformat(match[0].decode()) - copy * _APART).isoformat().encode()
+
+    return _TIME.sub(earlier, data)
 
 
 def renamed(data, copy):
@@ -38,7 +49,7 @@ def main():
             first, _, rest = renamed(name, copy).decode().removeprefix("projects/").partition("/")
             path = options.history / "logs" / "projects" / f"{first}-{copy}" / rest
             path.parent.mkdir(parents=True, exist_ok=True)
-            written += path.write_bytes(renamed(data, copy))
+            written += path.write_bytes(shifted(renamed(data, copy), copy))
         if written >= options.mb * 1e6:
             return
 

@@ -19,7 +19,7 @@ T = TypeVar("T")
 # Membership in a list given as one parameter; see `listed`.
 IN_LIST = "IN (SELECT value FROM json_each(?))"
 # Other processes wait this long at most for a busy one to commit, and give up on one that never does.
-_COMMIT_SECONDS, _PATIENCE_SECONDS = 0.25, 30
+_COMMIT_SECONDS, _PATIENCE_SECONDS = 0.5, 30
 # A process that is waiting tries again within this time, so a busy one leaves it as much between transactions.
 _TURN_SECONDS = 0.004
 # Few sizes, so that each statement is prepared once.

@@ -49,7 +49,7 @@ class Facts:
                 entry.closed, entry.adrift = -1, 1 if span.adrift else 0
                 entry.revised = 1 if span.revised else 0
             entries.append(entry)
-        self._database.insert("INSERT INTO spans", list(map(rows.span_row, range(first, 1 << 62), batch.spans)))
+        self._database.insert("INSERT INTO spans", rows.span_rows(first, batch.spans))
         return entries + list(booked.values())
 
     def _add_entries(self, log: int, first: int, entries: list[Entry]) -> None:

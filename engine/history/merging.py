@@ -30,7 +30,9 @@ def settled(sightings: Sequence[tuple[int, T]], rank: Ranker) -> T:
     if len(sightings) == 1:
         return first
     merge = _MERGES[type(first)]
-    ordered = sorted((item for _, item in by_log(sightings, rank)), key=lambda item: _progress(item, rank))
+    ordered = sorted([item for _, item in by_log(sightings, rank)], key=_progress)
+    if any(item.task != first.task for item in ordered):  # originals come after their copies
+        ordered.sort(key=lambda item: rank(_task_of(item)), reverse=True)
     return reduce(lambda old, new: merge(old, new, rank), ordered)
 
 
@@ -42,16 +44,17 @@ def by_log(sightings: Sequence[tuple[int, T]], rank: Ranker) -> list[tuple[int, 
     return list(merged.items())
 
 
-def _progress(item: Entry | Span | Note, rank: Ranker) -> tuple[object, ...]:
-    """Originals come after their copies, and a record after any earlier state of itself."""
-    began, last_at, task = rank(item.task if isinstance(item, Entry) else key_of(item.task or ""))
+def _task_of(item: Entry | Span | Note) -> int:
+    return item.task if isinstance(item, Entry) else key_of(item.task or "")
+
+
+def _progress(item: Entry | Span | Note) -> tuple[Any, ...]:
+    """A record comes after any earlier state of itself."""
     if isinstance(item, Entry):
-        details: tuple[object, ...] = astuple(item)
-    elif isinstance(item, Span):
-        details = (item.end or 0, item.usage.total if item.usage else 0, -(item.start or 0), item.parent or "")
-    else:
-        details = (len(item.text), -(item.at or 0))
-    return (-began, -last_at, [-ord(letter) for letter in task], *details)
+        return astuple(item)
+    if isinstance(item, Span):
+        return item.end or 0, item.usage.total if item.usage else 0, -(item.start or 0), item.parent or ""
+    return len(item.text), -(item.at or 0)
 
 
 def _takes_over(old: int, new: int, rank: Ranker) -> bool:
@@ -66,9 +69,9 @@ def _entry(old: Entry, new: Entry, rank: Ranker) -> Entry:
     else:
         owner = new if _takes_over(old.task, new.task, rank) else old
     merged = replace(owner)
-    for name, mine, theirs in zip(_FIELDS[_COUNTS], astuple(old)[_COUNTS], astuple(new)[_COUNTS], strict=True):
-        if mine != theirs:
-            setattr(merged, name, max(mine, theirs))
+    if (mine := astuple(old)[_COUNTS]) != (theirs := astuple(new)[_COUNTS]):
+        for name, most in zip(_FIELDS[_COUNTS], map(max, mine, theirs), strict=True):
+            setattr(merged, name, most)
     # A copy in another task may carry the time of the copying.
     if old.task == new.task or old.adrift or new.adrift:
         merged.at = max(old.at, new.at)

@@ -64,8 +64,14 @@ _SPAN_COLUMNS = (
     *("id", "kind", "parent", "name", "start", "end", "status", "summary", "result", "result_chars", "call_key"),
     *("same_outcome", "gate"),
 )
-SPAN_COLUMNS = ", ".join(f"spans.{name}" for name in (*_SPAN_COLUMNS, "places", "more"))
-_span_values = attrgetter(*_SPAN_COLUMNS)
+_PARENT = (
+    "iif(typeof(spans.parent) = 'integer',"
+    " (SELECT id FROM spans above WHERE above.sighting = spans.sighting + spans.parent), spans.parent)"
+)
+SPAN_COLUMNS = ", ".join(
+    _PARENT if name == "parent" else f"spans.{name}" for name in (*_SPAN_COLUMNS, "places", "more")
+)
+_span_values = attrgetter(*_SPAN_COLUMNS[3:])
 _IN_THE_ENTRY = ("task", "model", "usage", "branch", "variant", "asked")
 SPAN_MORE = More(Span, (*_SPAN_COLUMNS, *_IN_THE_ENTRY, "places", "input", "output"))
 TASK_MORE = More(TaskUpdate, ("id", "project", "first_at", "last_at"))
@@ -73,8 +79,16 @@ BILL_MORE = More(Bill, ("task", "lineage", "at", "cost_usd"))
 NOTE_COLUMNS = "key, at, level, text, template, span, source, state_before, state_after, place"
 
 
-def span_row(sighting: int, span: Span) -> tuple[object, ...]:
-    return (sighting, *_span_values(span), pack(span.places), SPAN_MORE.of(span))
+def span_rows(first: int, spans: list[Span]) -> list[tuple[object, ...]]:
+    """A parent that is among them is given by how many rows away it is, which takes a byte or two."""
+    numbers: dict[str | None, int] = {span.id: number for number, span in enumerate(spans, first)}
+    return [
+        (
+            *(number, span.id, span.kind, numbers[span.parent] - number if span.parent in numbers else span.parent),
+            *(*_span_values(span), pack(span.places), SPAN_MORE.of(span)),
+        )
+        for number, span in enumerate(spans, first)
+    ]
 
 
 def span_from(entry: Entry, task: str, row: Sequence[Any]) -> Span:

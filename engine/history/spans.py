@@ -137,8 +137,11 @@ class Spans:
         found = self._database.rows(query.replace("SELECT log", "SELECT sighting.id"), listed(tasks), mark, log, limit)
         return [(entry := Entry(*row[1:_END_OF_ENTRY]), self._span(entry, row)) for row in sorted(found)]
 
-    def take_entries(self, log: int, entries: list[Entry], rivals: set[int]) -> list[EntryChange]:
-        """What new sightings change. Tasks that turn out to hold the same call are added to `rivals`."""
+    def take_entries(self, log: int, entries: list[Entry], rivals: set[int], told: bool) -> list[EntryChange]:
+        """What new sightings change. Tasks that turn out to hold the same call are added to `rivals`.
+
+        Unless someone is to be `told`, such a call is left to their review.
+        """
         dead = self._superseded({entry.stand_in for entry in entries if entry.stand_in})
         entries = [entry for entry in entries if entry.stand_in not in dead] if dead else entries
         known = self._known(Entry, [entry.key for entry in entries])
@@ -149,9 +152,11 @@ class Spans:
                 known[entry.key] = [(log, entry)]
                 changes.append((None, self.priced(entry)))
                 continue
+            if others := {other.task for _, other in earlier} - {entry.task}:
+                rivals.update(others, [entry.task])
+                if not told:
+                    continue
             old, new = self._add(entry.key, earlier, log, entry)
-            if any(other.task != entry.task for _, other in earlier):
-                rivals.update(other.task for _, other in earlier)
             if self.priced(old) != self.priced(new):
                 changes.append((old, new))
         return changes

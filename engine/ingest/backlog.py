@@ -12,6 +12,7 @@ from agenteye.engine.ingest.log import Log
 _WORKERS_FROM_BYTES = {False: 60 << 20, True: 8 << 20}
 # At depth "spans" the engine has as much to do as all the workers, so it must not wait for a core behind them.
 _NICENESS, _LIVE_NICENESS = {"ledger": 0, "spans": 3}, 10
+_WAIT_SECONDS = 0.005
 
 
 class Backlog:
@@ -46,7 +47,7 @@ class Backlog:
         self._undetailed.pop(log, None)
 
     def read(self, live: bool) -> Generator[Delivery | None, None, None]:
-        """When `live`, it yields None rather than wait for a worker. After a failure, call it again to go on."""
+        """It yields None rather than wait for a worker. After a failure, call it again to go on."""
         while self:
             if not self._pending:
                 planned = self._keeper.plan(self._undetailed)
@@ -74,7 +75,7 @@ class Backlog:
 
             niceness = _LIVE_NICENESS if live else _NICENESS[reading.depth]
             with contextlib.closing(Workers([job for _, job in jobs], reading.redact, niceness)) as workers:
-                for answer in workers.answers(0.02 if live else None):
+                for answer in workers.answers(_WAIT_SECONDS):
                     yield answer and self._take(jobs[answer[0]][0], *jobs[answer[0]][1], answer[1])
         source.read_ahead(
             [file.info for listed, its in self._pending.values() for file in listed.files if not its.cursor.state]

@@ -51,7 +51,6 @@ class Keeper:
         rows = {log: known.get(name, []) for log, name in names.items()}
         undetailed = sum(log.size for log, found in rows.items() if not (found and found[0].detailed))
         detailed = self.reading.depth != "ledger" and not (counts_first and undetailed > _COUNTS_FIRST_BYTES)
-        small = sum(log.size for log, found in rows.items() if not found) <= _SMALL_BYTES
         following |= self.reading.depth == "text"
         planned: dict[Log, Bookmark] = {}
         fresh: list[tuple[Log, StoredLog | None, bool]] = []
@@ -68,6 +67,7 @@ class Keeper:
             else:
                 fresh.append((log, row, holds))
         self._logs.make_lasting(promoted)
+        small = sum(log.size for log, _, _ in fresh) <= _SMALL_BYTES
         for start in range(0, len(fresh), _ROWS_AT_ONCE):
             planned |= self._begin(fresh[start : start + _ROWS_AT_ONCE], detailed, durable and small, private)
         settled = time.time() + source.clock_skew - SETTLED_SECONDS
@@ -106,6 +106,8 @@ class Keeper:
                 file.note(batch)
                 if tombstones:
                     tombstones.sift(batch, tasks_in(batch))
+                if tombstones and batch.tasks:
+                    self._logs.restore_path(bookmark.row, self.redactor.block(log.path))
                 if cursor.records > records or (cursor.records == records and not batch.records):
                     mark = self._facts.add(bookmark.row, origin.label, batch, bookmark.depth != "ledger")
                     bookmark.reached = mark
@@ -211,7 +213,7 @@ class Keeper:
                     if not alone and self._can_go_on(log, last, detailed, holds):
                         begun[log] = self._resumed(log, last, current=False)
                         continue
-                depth = self._depth(detailed or (last.detailed if last else generous))
+                depth = self._depth(detailed or generous or bool(last and last.detailed))
                 bookmark = begun[log] = Bookmark(depth=depth, private=alone or source.transient)
                 bookmark.follows, bookmark.repeats_it = (last.id, holds) if last else (0, False)
                 bookmark.row = self._logs.add(

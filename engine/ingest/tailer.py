@@ -57,8 +57,8 @@ class Tailer:
             self._began_at = time.time()
             self.catalog.replace_all(self.source.scan())
 
-    def read_once(self) -> Iterator[Delivery | Roster]:
-        """All that the history lacks."""
+    def read_once(self) -> Iterator[Delivery | Roster | None]:
+        """All that the history lacks; None whenever it waits for a worker."""
         self.list_files()
         bookmarks = self._backlog.add(self._newest_first(), live=False)
         if not self.source.transient:
@@ -67,7 +67,7 @@ class Tailer:
             if file.skipped:
                 yield from self._marker(file)
         self._history = self._backlog.read(live=False)
-        yield from filter(None, self._history)
+        yield from self._history
         self.loading = False
 
     def wait(self) -> None:

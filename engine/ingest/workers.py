@@ -50,14 +50,14 @@ class Workers:
                 pipe, self._ends[pipe] = start(share, redact, niceness)
                 _widen(pipe)
 
-    def answers(self, timeout: float | None) -> Iterator[tuple[int, Step] | None]:
+    def answers(self, timeout: float) -> Iterator[tuple[int, Step] | None]:
         """Each step with the index of its job, and None whenever there was none in time."""
         buffers = {pipe: bytearray() for pipe in self._ends}
         poller = select.poll()
         for pipe in buffers:
             poller.register(pipe, select.POLLIN)
         while buffers:
-            ready = poller.poll(None if timeout is None else timeout * 1000)
+            ready = poller.poll(timeout * 1000)
             if not ready:
                 yield None
             for pipe, _ in ready:
