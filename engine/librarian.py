@@ -10,9 +10,10 @@ from agenteye.engine.sources.source import Source
 
 # Between two rounds it rests this many times their cost, within these bounds.
 _THRIFT, _LEAST_REST_SECONDS, _MOST_REST_SECONDS = 200, 1.0, 30.0
-# Within a round it rests after each slice of work, for so many times as long.
-_SLICE_SECONDS, _SLICE_THRIFT = 0.01, 2
-_HURRIED_REST_SECONDS = 0.25
+# While a source loads, or someone waits.
+_SHORT_REST_SECONDS = 0.2
+# A round that has had this much time rests after each further slice of work, for so many times as long.
+_FREE_SECONDS, _SLICE_SECONDS, _SLICE_THRIFT = 1.0, 0.01, 2
 
 
 class _TimeIsUp(Exception):
@@ -40,7 +41,7 @@ class Librarian:
         self._woken.set()
 
     def run(self) -> None:
-        engine, seen, rest = self._engine, None, _LEAST_REST_SECONDS
+        engine, seen, rest = self._engine, None, _SHORT_REST_SECONDS
         keeps = engine.database.path is not None and engine.config.history.text != "none"
         last = False
         while not last:
@@ -54,12 +55,14 @@ class Librarian:
             if hurried and not loading and not self._woken.is_set():
                 self.progress = None
             rest = min(max((time.thread_time() - began) * _THRIFT, _LEAST_REST_SECONDS), _MOST_REST_SECONDS)
-            rest = rest if self.progress is None else _HURRIED_REST_SECONDS
+            if self.progress is not None or "" in loading:
+                rest = _SHORT_REST_SECONDS
 
     def _round(self, hurried: bool, loading: set[str]) -> None:
         def is_due(source: Source) -> bool:
             return hurried or not (source.transient or source.host in loading)
 
+        self._rested_at = time.thread_time() + _FREE_SECONDS
         if any(is_due(tailer.source) for tailer in self._session.tailers):
             with contextlib.suppress(_TimeIsUp):
                 self.remarks = self._session.library.catch_up(self._pace, is_due, live=True)

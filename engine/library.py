@@ -1,5 +1,6 @@
 """The text of a session's conversations: what the history has kept, and finding the logs whose text it lacks."""
 
+import threading
 from collections.abc import Callable, Collection
 
 from agenteye.engine.history import text_upkeep
@@ -16,6 +17,7 @@ from agenteye.engine.sources.source import Source
 
 TRIMMED = "The oldest text has made room under the history's size limit, and is not searched."
 LOST = "A log of it is gone, and not all of its text was kept."
+_QUICK_BYTES = 2 << 20
 
 
 class Library:
@@ -26,6 +28,8 @@ class Library:
         self._database = temporary_history() if engine.config.history.text == "none" else engine.database
         self.texts = Texts(self._database)
         self._transcriber = Transcriber(engine.database, self.texts, engine.config)
+        # Held for a conversation that someone waits for. Other reading stands still meanwhile.
+        self._fetching = threading.Lock()
 
     @property
     def logs(self) -> list[int]:
@@ -34,13 +38,18 @@ class Library:
 
     def fetch(self, tasks: Collection[int]) -> list[str]:
         """Takes in all the text of these tasks. Blocks on the sources, and returns remarks on what is missing."""
-        query = (
-            f"SELECT DISTINCT log FROM own_task_facts part WHERE task {IN_LIST}"
-            " AND EXISTS (SELECT 1 FROM sightings WHERE task = part.task AND log = part.log)"
-        )
-        lacking, lost = self._lacking(self._engine.database.column(query, listed(tasks)), float("inf"))
-        remarks = [remark for source, its in lacking.items() for remark in self._transcriber.read(source, its)]
+        with self._fetching:
+            lacking, lost = self._lacking(self._logs_of(tasks), float("inf"))
+            remarks = [remark for source, its in lacking.items() for remark in self._transcriber.read(source, its)]
         return remarks + [LOST] * lost
+
+    def is_slow_to_fetch(self, tasks: Collection[int]) -> bool:
+        lacking, _ = self._lacking(self._logs_of(tasks), float("inf"))
+        taken = text_upkeep.taken(self._database, [each.row for its in lacking.values() for each in its])
+        unread = (
+            each for its in lacking.values() for each in its if each.afresh or not taken.get(each.row, Taken()).mark
+        )
+        return sum(each.log.size for each in unread) > _QUICK_BYTES
 
     def catch_up(
         self,
@@ -59,7 +68,8 @@ class Library:
 
         def advance(size_bytes: int) -> None:
             nonlocal done_bytes
-            done_bytes += size_bytes
+            with self._fetching:
+                done_bytes += size_bytes
             progress(done_bytes / total_bytes)
 
         remarks = [
@@ -72,6 +82,13 @@ class Library:
         self._transcriber.close()
         if self._database is not self._engine.database:
             self._database.close()
+
+    def _logs_of(self, tasks: Collection[int]) -> list[int]:
+        query = (
+            f"SELECT DISTINCT log FROM own_task_facts part WHERE task {IN_LIST}"
+            " AND EXISTS (SELECT 1 FROM sightings WHERE task = part.task AND log = part.log)"
+        )
+        return self._engine.database.column(query, listed(tasks))
 
     def _lacking(self, rows: list[int], limit_bytes: float) -> tuple[dict[Source, list[Lacking]], bool]:
         """The logs to read, and whether one that should be is gone. What made room returns under a higher limit."""

@@ -17,6 +17,7 @@ from agenteye.engine.history.database import Database
 from agenteye.engine.history.logs import Cursor, FileMark, Logs
 from agenteye.engine.history.removal import size_of, trim_text
 from agenteye.engine.history.text import Texts
+from agenteye.engine.history.text_upkeep import Taken
 from agenteye.engine.history.tombstones import Tombstones
 from agenteye.engine.ingest.bookmark import Bookmark, Step, has_only_grown, still_holds
 from agenteye.engine.ingest.checkpoints import program_stamp
@@ -135,24 +136,33 @@ class Transcriber:
 
     def _take(self, job: _Job, step: Step) -> int:
         """Returns the bytes of the log that are done with it."""
-        (batch, cursor), bookmark, database = step, job.bookmark, self._database
-        bookmark.finished = batch is None
-        resumable = bool(cursor.state) or (job.log.is_database and bookmark.finished)
-        if batch is None or batch.passages or resumable:
+        batch, cursor = step
+        job.bookmark.finished = batch is None
+        if batch is None or batch.passages or cursor.state:
             # The facts' lock comes first, as it does on the engine's thread.
-            with self._facts.lock, contextlib.nullcontext() if self._closed else database.changing():
-                bookmark.lost |= self._closed or self._logs.position(bookmark.row) is None
-                if not bookmark.lost:
-                    self._texts.add(bookmark.row, self._unforgotten(job, batch.passages) if batch else [])
-                    mark = bookmark.mark if batch is None and cursor.complete else 0
-                    results = bookmark.text == "all"
-                    text_upkeep.note_taken(database, bookmark.row, mark, results, self._redactor, job.beginning)
-                    job.beginning = False
-                    if resumable and not (job.tainted and cursor.state):
-                        text_upkeep.keep_checkpoint(database, bookmark.row, self._program, cursor)
+            with self._facts.lock:
+                job.bookmark.lost |= self._closed
+                if not job.bookmark.lost:
+                    with self._database.changing():
+                        self._store(job, batch.passages if batch else [], cursor)
         before = job.done_bytes
         job.done_bytes = min(sum(mark.offset for mark in cursor.files), job.log.size) if batch else job.log.size
         return job.done_bytes - before
+
+    def _store(self, job: _Job, passages: list[Passage], cursor: Cursor) -> None:
+        database, bookmark, results = self._database, job.bookmark, job.bookmark.text == "all"
+        stored = text_upkeep.taken(database, [bookmark.row]).get(bookmark.row, Taken())
+        overtaken = stored.mark >= bookmark.mark > 0 and stored.results >= results and not stored.trimmed
+        bookmark.lost = overtaken or self._logs.position(bookmark.row) is None
+        if bookmark.lost:
+            return
+        self._texts.add(bookmark.row, self._unforgotten(job, passages))
+        mark = bookmark.mark if bookmark.finished and cursor.complete else 0
+        text_upkeep.note_taken(database, bookmark.row, mark, results, self._redactor, job.beginning)
+        job.beginning = False
+        # A database's place is numbers alone.
+        if (cursor.state and not job.tainted) or (job.log.is_database and bookmark.finished):
+            text_upkeep.keep_checkpoint(database, bookmark.row, self._program, cursor)
 
     def _unforgotten(self, job: _Job, passages: list[Passage]) -> list[Passage]:
         if not self._tombstones:

@@ -92,8 +92,10 @@ class TextCollector(Collector):
         for span in self._spans.values():
             self._kind_of(span)
         batch = Batch(file)
+        plain = self._redactor.are_plain_ids([span.id for span, _ in self._caught])
         for span, passage in self._caught:
-            passage.span, passage.task = key_of(self._rare_id(span.id)), key_of(self.safe_id(span.task))
+            passage.span = key_of(span.id if plain else self._rare_id(span.id))
+            passage.task = key_of(self.safe_id(span.task))
             passage.at = passage.at or span.at or self.file_time
             batch.passages.append(passage)
         self._caught, self._spans, self._tasks = [], {}, {}

@@ -13,6 +13,7 @@ from agenteye.engine import library
 from agenteye.engine.history.location import history_path
 from agenteye.engine.ingest import transcriber
 from agenteye.engine.sources.local import LocalSource
+from agenteye.engine.views.conversation.reading import Reading
 from tests.conversation.support import cart_rows
 from tests.databases.writers import Crush, OpenCode
 from tests.history.logs import calls_in, settled, stored_bytes
@@ -221,3 +222,14 @@ def test_rivals_and_a_killed_process_leave_each_passage_once(folder, tmp_path, a
     rivals = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(2)]
     assert [len(json.loads(rival.communicate()[0])["hits"]) for rival in rivals] == [6, 6]
     assert len(kept_rows()) == 6 * 150 * 2
+
+
+def test_a_long_conversation_is_sketched_until_its_text_has_been_read(folder, monkeypatch):
+    monkeypatch.setattr(library, "_QUICK_BYTES", 1000)
+    settled(folder / f"{SESSION}.jsonl", *cart_rows())
+    with session_on() as session:
+        engine = session.read_once().engine
+        reading = Reading(engine, engine.tasks.named(SESSION))
+        assert [each.text for _, each in reading.sketch(session.library).walk()][-2:] == ["Now commit", "Committed."]
+        reading.fetch_text(session.library)
+        assert (reading.sketch(session.library), reading.conversation().remarks) == (None, [])

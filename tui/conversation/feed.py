@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from agenteye.engine.monitor import Monitor
@@ -23,23 +24,28 @@ class _Stamp(NamedTuple):
 
 
 class ConversationFeed:
-    def __init__(self, monitor: Monitor, task: str, whole_run: bool, show: Callable[[Conversation], None]) -> None:
-        """With `whole_run` a sub-agent stands for the topmost task above it."""
+    def __init__(
+        self, monitor: Monitor, task: str, whole_run: bool, show: Callable[[Conversation], None], sketch: bool = False
+    ) -> None:
+        """With `whole_run` a sub-agent stands for the topmost task above it. With `sketch`, slow text comes later."""
         self.ready = asyncio.Event()
-        self._monitor, self._task, self._whole_run, self._show = monitor, task, whole_run, show
+        self._monitor, self._task, self._whole_run, self._show, self._sketch = monitor, task, whole_run, show, sketch
 
     async def run(self) -> None:
-        monitor, shown = self._monitor, None
+        monitor, library, shown = self._monitor, self._monitor.session.library, None
         while True:
             began, stamp = time.monotonic(), await ask(monitor, self._stamp)
             if stamp and stamp != shown and (reading := await ask(monitor, self._begin)):
-                await in_background(lambda: reading.fetch_text(monitor.session.library))
+                if self._sketch and not shown and (sketch := await in_background(partial(reading.sketch, library))):
+                    self._show(sketch)
+                    self.ready.set()
+                await in_background(partial(reading.fetch_text, library))
                 await ask(monitor, reading.find_inherited)
                 conversation = await in_background(reading.conversation)
                 self._show(conversation)
                 self.ready.set()
                 if shown is None:
-                    await in_background(lambda: _warm_lexers(conversation))  # noqa: B023 (awaited)
+                    await in_background(partial(_warm_lexers, conversation))
                     began = time.monotonic()
                 shown = stamp
             await asyncio.sleep(max((time.monotonic() - began) * _THRIFT, _POLL_SECONDS))

@@ -38,13 +38,13 @@ class Conversations:
     async def read(
         self, task: str, span: str | None = None, pattern: re.Pattern[str] | None = None, word: str = ""
     ) -> None:
-        await self._open(ConversationScreen(task, span, pattern, word), task, whole_run=True)
+        await self._open(ConversationScreen(task, span, pattern, word), task, whole_run=True, sketch=span is None)
 
     async def changes(self, task: str) -> None:
         await self._open(FilesScreen(), task, whole_run=False)
 
-    async def _open(self, screen: Reader, task: str, whole_run: bool) -> None:
-        screen.follow(feed := ConversationFeed(self._monitor, task, whole_run, screen.show))
+    async def _open(self, screen: Reader, task: str, whole_run: bool, sketch: bool = False) -> None:
+        screen.follow(feed := ConversationFeed(self._monitor, task, whole_run, screen.show, sketch))
         # Going to and fro must not pile screens up, each with a conversation in memory.
         while isinstance(self._app.screen, Reader if whole_run else FilesScreen):
             await self._app.pop_screen()

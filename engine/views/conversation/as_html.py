@@ -33,6 +33,7 @@ pre,code,.gist{font:13px/1.45 ui-monospace,"DejaVu Sans Mono",Menlo,Consolas,mon
 pre{margin:.4rem 0;padding:.6rem .8rem;border-radius:6px;background:var(--well);white-space:pre-wrap;tab-size:4}
 p code,li code{padding:0 .2em;border-radius:3px;background:var(--well)}details>pre{max-height:36rem;overflow:auto}
 table{border-collapse:collapse}td,th{padding:.2rem .6rem;border:1px solid var(--line)}
+blockquote{margin:.4rem 0;padding-left:.9rem;border-left:3px solid var(--line);color:var(--muted)}
 article{margin:.9rem 0}.prompt{margin-top:1.8rem;padding:.5rem .9rem;border-left:3px solid var(--accent);
 background:var(--well)}.line{display:flex;gap:.6rem;align-items:baseline;white-space:nowrap}
 summary{cursor:pointer}summary::before{content:"›";width:.6rem;flex:none;color:var(--muted)}

@@ -33,10 +33,20 @@ class Reading:
         self._inherited: list[Span] = []
         self._remarks = [f"Only the latest {MAX_SPANS:,} spans are shown."] * self._material.partial
 
+    def sketch(self, library: Library) -> Conversation | None:
+        """If its text will take a while, what its spans alone can show meanwhile."""
+        if not library.is_slow_to_fetch(self._keys):
+            return None
+        run = self._run = build_run(self._material)
+        calls = (node.span for node in run.root.walk() if node.span.kind == "model" and node.span.task == run.task.id)
+        last, ending = max(calls, key=lambda span: span.end or 0, default=None), run.task.last_reply
+        said = [(1, Passage(key_of(last.id), run.task.key, last.end or 0, "reply", ending))] if last and ending else []
+        return build(run, self._material, said, [], self._notes, ["Reading its text…"])
+
     def fetch_text(self, library: Library) -> None:
         """Blocks on the sources."""
         self._remarks += library.fetch(self._keys)
-        run = self._run = build_run(self._material)
+        run = self._run = self._run or build_run(self._material)
         own = {key_of(node.span.id) for node in run.root.walk()}
         chars = 0
         texts, logs = library.texts, library.logs
