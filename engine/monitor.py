@@ -152,7 +152,7 @@ class Monitor:
         database, behind = self.engine.database, True
         next_tick, next_tidy = time.monotonic() + TICK_SECONDS, time.monotonic() + _TIDY_SECONDS
         while not self._done:
-            database.commit(if_due=behind or not self._inbox.empty())
+            database.commit(if_due=behind or self.progress() is not None or not self._inbox.empty())
             try:
                 job = self._inbox.get(timeout=0 if behind else max(next_tick - time.monotonic(), 0))
             except queue.Empty:
@@ -202,7 +202,7 @@ class Monitor:
                 last_round = self._stop_by is not None or tailer.source.finished
                 began, news = time.monotonic(), False
                 try:
-                    quick = told.state == "live" and tailer.source.on_disk
+                    quick = tailer.source.on_disk
                     for deliveries in _grouped(tailer.poll(last_round), _GROUP_RECORDS if quick else 0):
                         news |= any(map(_is_live, deliveries))
                         if not self._hand_over(deliveries, room):
@@ -302,7 +302,7 @@ def _grouped(deliveries: Iterator[Delivery | Roster], records: int) -> Iterator[
         for delivery in deliveries:
             group.append(delivery)
             held += (isinstance(delivery, Delivery) and delivery.batch and delivery.batch.records) or 1
-            if held >= records or not _is_live(delivery):
+            if held >= records:
                 yield group
                 group, held = [], 0
     except (Connecting, SourceDown):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sqlite3
 import stat
@@ -11,11 +12,12 @@ from pathlib import Path
 import pytest
 
 from agenteye.engine import readers
-from agenteye.engine.config import Cache, Config, Price
+from agenteye.engine.config import Cache, Config, History, Price
 from agenteye.engine.history.location import history_path
 from agenteye.engine.profile.tree import load_run
 from agenteye.engine.sources.local import LocalSource
 from tests.history.logs import afresh, calls_in, conversation, kept, settled, stored_bytes
+from tests.outputs_support import monitored, scrape
 from tests.support import append, live_totals, report_of, run_cli, session_on, wait_for, watching
 
 
@@ -50,7 +52,7 @@ def test_only_new_bytes_are_read(tmp_path, reads, by):
 
 def test_an_idle_log_that_grows_under_a_monitor_is_not_read_again(tmp_path, reads):
     log = settled(tmp_path / "a.jsonl", *conversation("a", 1500), age=5000)
-    with watching(log) as monitor:
+    with watching(log, config=Config(history=History(text="none"))) as monitor:
         reads.clear()
         append(log, *conversation("a", 1, first=1500))
         wait_for(lambda: live_totals(monitor)["model_calls"] == 1501)
@@ -68,6 +70,19 @@ def test_a_deleted_log_of_the_default_folders_still_counts_and_opens(projects):
     with session_on() as session:
         run = load_run(session.read_once().engine, session.engine.tasks.named("a"))
         assert sum(node.span.summary == "echo Fix the cart" for node in run.root.walk()) == 5
+
+
+def test_prometheus_counters_do_not_fall_when_a_client_prunes_its_logs(projects):
+    def counters():
+        with monitored("@local", "--metrics", "0") as monitor:
+            return [line for line in scrape(monitor).splitlines() if re.match(r"agenteye_\w+_(total|count)\b", line)]
+
+    old = settled(projects / "a.jsonl", *conversation("a", 5), age=5000)
+    settled(projects / "b.jsonl", *conversation("b"), age=5000)
+    before = counters()
+    old.unlink()
+    assert "agenteye_model_calls_total 7.0" in before
+    assert counters() == before
 
 
 def test_a_named_path_covers_what_is_there_now_unless_kept_is_given(tmp_path):

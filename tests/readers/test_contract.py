@@ -32,7 +32,7 @@ original = cache(essence)
 def test_any_chunking_gives_the_same_result(sample, monkeypatch):
     expected, chance = original(sample), chance_for(sample)
     size = sum(path.stat().st_size for path in files_of(sample))
-    monkeypatch.setenv("XDG_CACHE_HOME", os.devnull)
+    monkeypatch.setenv("XDG_DATA_HOME", os.devnull)
     monkeypatch.setattr("agenteye.engine.ingest.follower.BULK_CHUNK_BYTES", size // 150 + chance.randint(1, 50))
     monkeypatch.setattr("agenteye.engine.ingest.follower._BATCH_RECORDS", chance.randint(1, 3))
     assert essence(sample) == expected
