@@ -11,9 +11,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import history, screen
+from benchmarks import conversation, history, screen
 
-PARTS = ("report", "screen", "live")
+PARTS = ("report", "screen", "live", "search", "conversation")
 
 
 def main():
@@ -38,6 +38,10 @@ def main():
             screen.on_history(options.history.resolve() / "logs", scratch, options.runs)
         if "live" in parts:
             screen.on_live_logs(scratch)
+        if "search" in parts:
+            conversation.search(options.history.resolve() / "logs", scratch, options.runs)
+        if "conversation" in parts:
+            conversation.reading(scratch, options.runs)
 
 
 if __name__ == "__main__":

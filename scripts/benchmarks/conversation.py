@@ -72,11 +72,15 @@ def reading(scratch, runs):
     logs, last = scratch / "long", MESSAGES // 4 - 1
     logs.mkdir()
     _write_long_conversation(logs / "long.jsonl")
-    opens, keys = [], []
+    opens, wholes, keys = [], [], []
     for _ in range(runs + 1):
         with Terminal([AGENTEYE, "watch", str(logs)], environment(scratch)) as terminal:
             terminal.until("✓ 1 log")
+            began = time.perf_counter()
             opens.append(terminal.press("v", f"Prompt {last} "))
+            if not terminal.has_painted("10,000/10,000"):
+                terminal.until("10,000/10,000")
+            wholes.append(time.perf_counter() - began)
             terminal.idle(0.3)
             steps = [("g", " 1/10,000"), *(("]", f" {4 * turn + 1}/10,000") for turn in range(1, 20))]
             steps += [("G", "10,000/10,000"), *(("[", f"{4 * (last - turn) + 1:,}/") for turn in range(20))]
@@ -85,5 +89,6 @@ def reading(scratch, runs):
                 keys.append(terminal.press(key, text))
                 terminal.idle(0.03)
     show("open it, when its text has yet to be read", opens[0], "s", 1)
-    show("open it again", median(opens[1:]), "s", 1)
+    show("  until all of its text is shown", wholes[0], "s")
+    show("open it again", median(wholes[1:]), "s", 1)
     show(f"key to paint, p95 of {len(keys)}", p95(keys) * 1000, "ms", 50)
