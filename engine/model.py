@@ -218,8 +218,10 @@ class TaskUpdate(Struct, array_like=True, gc=False):
     forked: bool | None = None
     # Equal for folders that have one remote: see `repository_key`.
     repository: int | None = None
-    # The task, with no log of its own, whose `project` it takes if there is one.
+    # The task, with no log of its own, whose `project` it takes if there is one. Its reader supersedes that id.
     project_from: str | None = None
+    # The main checkout of its `project`'s repository, as this machine's disk showed it when the log was read.
+    checkout: str | None = None
 
     def saw(self, at: float | None) -> None:
         """The agent's own log has a record at this time. A task appears only once it has been seen."""

@@ -36,14 +36,14 @@ def count(number: float | None) -> str:
     return f"{number:.1f}{suffix}" if number < 99.95 else f"{number:.0f}{suffix}"
 
 
-def dollars(usd: float | None, floor: bool = False) -> str:
-    """`floor` marks a sum that leaves unpriced calls out."""
+def dollars(usd: float | None, floor: bool = False, estimate: bool = False) -> str:
+    """`floor` marks a sum that leaves unpriced calls out, and `estimate` one that is not exact."""
     if usd is None:
         return UNKNOWN
     if 0 < usd < 0.00005:
         return "<$0.0001"
     digits = 2 if usd >= 0.995 or usd == 0 else 3 if usd >= 0.00995 else 4
-    return f"{'≥' if floor else ''}${usd:,.{digits}f}"
+    return f"{'≥' if floor else ''}{'~' if estimate else ''}${usd:,.{digits}f}"
 
 
 def clock(at: float | None, zone: tzinfo | None, layout: str = "%H:%M:%S") -> str:

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable
-from datetime import date, datetime, time
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -15,7 +14,8 @@ from agenteye.engine.model import Entry, Note, Place, Span, Unread, key_of
 from agenteye.engine.profile.tree import Node, Run, Width, build_run, gather
 from agenteye.engine.views import pages
 from agenteye.engine.views.checkup import checkup, redaction_page
-from agenteye.engine.views.ledger_rows import GROUPINGS, UNKNOWN_KEY, Grouping, Row, ledger_rows, tasks_of_project
+from agenteye.engine.views.ledger_keys import GROUPINGS, Grouping
+from agenteye.engine.views.ledger_rows import Row, dearest_calls, ledger_rows
 from agenteye.tui.feed import ask, in_background
 from agenteye.tui.screens.pages import Item, Opener, Page, TableRows, TextRows
 
@@ -196,20 +196,7 @@ class Inspector:
         (self._app.switch_screen if replacing else self._app.push_screen)(page)
 
     async def _calls_of(self, grouping: Grouping, row: Row) -> None:
-        def find() -> list[Entry]:
-            tasks, during, model = None, ALWAYS, None
-            if grouping == "day":
-                during = Window(0, 0) if row.key == UNKNOWN_KEY else self._day(date.fromisoformat(row.key))
-            elif grouping == "model":
-                model = "" if row.key == UNKNOWN_KEY else row.key
-            else:
-                tasks = [key_of(row.key)] if grouping == "task" else tasks_of_project(self._engine, row.key)
-            return self._engine.ledger.dearest(MAX_ITEMS, tasks, during, model)
-
-        await self._calls(row.name or row.key, find)
-
-    def _day(self, day: date) -> Window:
-        return Window(*(datetime.combine(day, edge, self._app.zone).timestamp() for edge in (time.min, time.max)))
+        await self._calls(row.name or row.key, lambda: dearest_calls(self._engine, {grouping: row.key}, MAX_ITEMS))
 
     async def calls_of_task(self, identity: str, name: str) -> None:
         engine = self._engine

@@ -91,6 +91,8 @@ class Facts:
                 project, first_at, last_at, more = task.project, task.first_at, task.last_at, rows.TASK_MORE.of(task)
             parts.append((log, key, mark, identity or known_id, log_format, project, first_at, last_at, more))
         self._database.insert("REPLACE INTO task_facts", parts)
+        awaited = [(log, key_of(update.project_from), key) for key, update in updates.items() if update.project_from]
+        self._database.insert("INSERT OR IGNORE INTO stand_ins", awaited)
 
     def _add_the_rest(self, log: int, file: str, batch: Batch) -> None:
         tables: dict[str, list[tuple[object, ...]]] = {

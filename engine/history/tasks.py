@@ -9,6 +9,7 @@ import msgspec
 from agenteye.engine.bounded import Recent
 from agenteye.engine.history.database import IN_LIST, listed
 from agenteye.engine.history.merging import Rank, TaskPart, merged_task
+from agenteye.engine.history.projects import Projects
 from agenteye.engine.history.rows import TASK_MORE, pack
 from agenteye.engine.history.scope import Scope
 from agenteye.engine.history.task import Task
@@ -43,6 +44,7 @@ class Tasks:
         self.skews: dict[str, float] = {}
         # Gives a task's totals, if there is a --since or an --until.
         self.windowed: Callable[[int], Totals] | None = None
+        self.projects = Projects(self._database)
         self._database.before_commit.append(self._save)
 
     def get(self, key: int) -> Task | None:
@@ -78,6 +80,7 @@ class Tasks:
     def forget_held(self) -> None:
         for held in (self._held, self._changed, self._ranks):
             held.clear()
+        self.projects.forget_held()
 
     def ancestors(self, task: Task) -> Iterator[Task]:
         """Nearest first. Logs can describe a ring of parents; it is cut where it closes."""
@@ -93,6 +96,10 @@ class Tasks:
     def project_of(self, task: Task) -> str | None:
         """A sub-agent with no project of its own works in its parent's."""
         return task.project or next((above.project for above in self.ancestors(task) if above.project), None)
+
+    def repository_of(self, task: Task) -> str | None:
+        """Its project as the ledger has it: the same for all worktrees and subfolders."""
+        return self.projects.of(self.project_of(task))
 
     def family(self, key: int) -> list[int]:
         """The keys of a task and all its descendants."""
@@ -158,6 +165,9 @@ class Tasks:
         task = task or Task(update.id)
         for name in TaskUpdate.__struct_fields__:
             setattr(task, name, getattr(update, name))
+        if task.project_from and (told := self._from_facts(key_of(task.project_from))[0]) and told.project:
+            task.project, task.checkout = told.project, told.checkout
+        self.projects.learn(task)
         task.model, task.mark = task.context_model or task.model, mark
         task.title, task.paths = task.title or task.prompted_as[0], task.prompted_as[1] or task.paths
         if own:

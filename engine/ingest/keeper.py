@@ -16,6 +16,7 @@ from agenteye.engine.ingest.log import Log, LogFile, Reading
 from agenteye.engine.model import Batch, Depth, key_of
 from agenteye.engine.readers import reading_version
 from agenteye.engine.redact import Redactor
+from agenteye.engine.repositories import repository_on_disk
 from agenteye.engine.sources.source import Source
 from agenteye.engine.sources.tree import below
 
@@ -91,6 +92,9 @@ class Keeper:
         """With no batch, the log has been read to its end. None if the bookmark is lost."""
         file = next((file for file in log.files if batch and file.key == batch.file), log.files[-1])
         origin, tombstones = self.origin(file, live), self._facts.tombstones
+        for task in batch.tasks if batch and not self.source.host else ():
+            checkout = task.project and repository_on_disk(task.project)
+            task.checkout = self.redactor.line(checkout, 1000) if checkout else None
         with self._database.changing():
             records, after, shared = self._logs.position(bookmark.row) or (None, 0, False)
             # What follows a guess, such as where a line ends, cannot be mixed with another process's reading.

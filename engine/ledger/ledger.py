@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from math import inf
 from operator import attrgetter, sub
 from typing import Any, Literal, NamedTuple
@@ -42,6 +42,9 @@ class Window(NamedTuple):
     def holds(self, at: float) -> bool:
         return self.since <= at <= self.until
 
+    def within(self, other: "Window") -> "Window":
+        return Window(max(self.since, other.since), min(self.until, other.until))
+
     @property
     def slots(self) -> tuple[float, float]:
         """The first and the last that lie wholly within it. A day's end is a microsecond before midnight."""
@@ -60,6 +63,10 @@ class Window(NamedTuple):
 ALWAYS = Window()
 
 
+def group_of(entry: Entry) -> Group:
+    return entry.task, int(entry.at // SLOT_SECONDS), entry.model, entry.tool, entry.branch
+
+
 class Sums(defaultdict[Group, Totals]):
     """With the time at which money was last spent in each group."""
 
@@ -68,7 +75,7 @@ class Sums(defaultdict[Group, Totals]):
         self.latest: dict[Group, float] = {}
 
     def add(self, entry: Entry, sign: int = 1) -> None:
-        group = (entry.task, int(entry.at // SLOT_SECONDS), entry.model, entry.tool, entry.branch)
+        group = group_of(entry)
         self[group].add(entry, sign)
         if entry.cost >= 0 and entry.at > self.latest.get(group, 0):
             self.latest[group] = entry.at
@@ -158,8 +165,9 @@ class Ledger:
             f"SELECT {names}, {_SUMS} FROM usage WHERE scope = ? AND slot BETWEEN ? AND ? AND {whose} GROUP BY {names}"
         )
         sums = {row[: len(columns)]: Totals(*row[len(columns) :]) for row in self._database.rows(query, *values)}
+        chosen = set(tasks or ())
         for group, totals in self._at_the_edges().items():
-            if (tasks is None or group[0] in tasks) and earliest <= group[1] <= latest:
+            if (tasks is None or group[0] in chosen) and earliest <= group[1] <= latest:
                 key = tuple(group[COLUMNS.index(column)] for column in columns)
                 sums[key] = sums.get(key, _NOTHING) + totals
         return {key: totals for key, totals in sums.items() if totals != _NOTHING}
@@ -208,26 +216,24 @@ class Ledger:
         during = Window(1, ((slot or 0) + 1) * SLOT_SECONDS)
         return min((entry.at for entry in self._during([task], during)), default=None)
 
-    def dearest(self, limit: int, tasks: list[int] | None, during: Window, model: str | None) -> list[Entry]:
+    def dearest(
+        self, limit: int, tasks: list[int] | None, during: Window, wanted: Callable[[Entry], bool] | None = None
+    ) -> list[Entry]:
         """The calls behind a dollar figure, dearest first."""
-        during = Window(max(during.since, self.window.since), min(during.until, self.window.until))
-        entries = self._during(self._active(during, model) if tasks is None else tasks, during)
-        calls = (entry for entry in entries if (entry.calls or entry.metered) and model in (None, entry.model))
-        return heapq.nlargest(limit, calls, key=attrgetter("cost", "at"))
+        during = during.within(self.window)
+        entries = self._during(self._active(during) if tasks is None else tasks, during)
+        calls = (entry for entry in entries if entry.calls or entry.metered)
+        return heapq.nlargest(limit, filter(wanted, calls), key=attrgetter("cost", "at"))
 
     def _during(self, tasks: Iterable[int], during: Window) -> Iterator[Entry]:
         for task in tasks:
             yield from self._spans.entries_of(task, *during)
             yield from (entry for entry in self._spans.rests_of(task) if during.holds(entry.at))
 
-    def _active(self, during: Window, model: str | None = None) -> list[int]:
+    def _active(self, during: Window) -> list[int]:
         self._save()
-        query = (
-            "SELECT DISTINCT task FROM usage WHERE scope = ? AND task AND slot BETWEEN ? AND ?"
-            " AND model = coalesce(?, model)"
-        )
-        slots = (during.since // SLOT_SECONDS, during.until / SLOT_SECONDS)
-        return self._database.column(query, self._scope.id, *slots, model)
+        query = "SELECT DISTINCT task FROM usage WHERE scope = ? AND task AND slot BETWEEN ? AND ?"
+        return self._database.column(query, self._scope.id, during.since // SLOT_SECONDS, during.until / SLOT_SECONDS)
 
     def _at_the_edges(self) -> Sums:
         if self._edges is None:

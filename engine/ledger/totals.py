@@ -1,10 +1,11 @@
 """Sums of ledger entries, which know what they do not know."""
 
-from operator import add
+from operator import add, sub
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from agenteye.engine import units
 from agenteye.engine.model import PICO, Entry
 
 
@@ -54,17 +55,35 @@ class Totals(Struct, array_like=True, gc=False):
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(*map(add, astuple(self), astuple(other)))
 
+    def __sub__(self, other: "Totals") -> "Totals":
+        return Totals(*map(sub, astuple(self), astuple(other)))
+
     @property
     def cost_usd(self) -> float | None:
         """Of the priced calls; None if there are calls and none is priced."""
-        return None if self.model_calls and not self.priced else round(self.picodollars / PICO, 10)
+        return None if self._has_calls and not self.priced else round(self.picodollars / PICO, 10)
 
     @property
     def tokens(self) -> int | None:
         """None if there are calls and none reports usage."""
-        if self.model_calls and not self.metered:
+        if self._has_calls and not self.metered:
             return None
         return self.input + self.cache_read + self.cache_write + self.output
+
+    @property
+    def _has_calls(self) -> bool:
+        """A share of one reply may have been rounded down to no call."""
+        return bool(self.model_calls or self.replies)
+
+    @property
+    def is_estimate(self) -> bool:
+        """Some of it rests on a client's own price, on rounded counts or on an assumed rate."""
+        return self.estimated > 0 or self.client_priced > 0
+
+    @property
+    def dollars(self) -> str:
+        """The cost with its marks."""
+        return units.dollars(self.cost_usd, self.unpriced_calls > 0, self.is_estimate)
 
     def call_keys(self) -> dict[str, int | float | None]:
         """The call, token and cost keys of the JSON output."""

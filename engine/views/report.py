@@ -9,7 +9,8 @@ import msgspec
 from agenteye.engine.history.task import Task
 from agenteye.engine.session import Session
 from agenteye.engine.views.audit import audit_of
-from agenteye.engine.views.ledger_rows import Grouping, ledger_rows, ledger_sums
+from agenteye.engine.views.ledger_keys import Grouping
+from agenteye.engine.views.ledger_rows import ledger_rows, ledger_sums
 
 VERSION = 1
 MAX_PATTERNS = 100
@@ -28,7 +29,7 @@ def build_report(session: Session, grouping: Grouping | None = None) -> Report:
     if grouping:
         report["rows"] = [
             {"key": row.key, **({"name": row.name} if row.name else {}), **row.totals.all_keys()}
-            for row in ledger_rows(engine, grouping, sums)
+            for row in ledger_rows(engine, grouping)
         ]
     report["audit"] = msgspec.to_builtins(audit_of(session, sums.totals.unpriced_calls))
     if not grouping:

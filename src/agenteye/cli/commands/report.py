@@ -20,13 +20,14 @@ EXAMPLES = """\
   agenteye report ./sessions --json --budget 5    exits 3 if over five dollars
 """
 OVER_BUDGET = 3
+_GROUPINGS = ("day", "week", "month", "model", "client", "project", "branch", "host", "tool", "task")
 _SPOOL_BYTES = 32 << 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_sources(parser)
     parser.add_argument("--json", action="store_true", help="print JSON")
-    parser.add_argument("--by", choices=("day", "model", "project", "task"), help="the ledger alone, in rows")
+    parser.add_argument("--by", choices=_GROUPINGS, help="the ledger alone, in rows")
     add_shared_options(parser)
 
 
