@@ -46,6 +46,7 @@ class StatusTemplates(Section):
     waiting: str = "Waiting for you: {detail}"
     stalled: str = "Silent for {elapsed}: {detail}"
     dead: str = "Process gone: {detail}"
+    unfinished: str = "Ended unfinished: {detail}"
     done: str = "Done"
     cancelled: str = "Cancelled"
     failed: str = "Failed: {detail}"

@@ -75,9 +75,9 @@ class TestErrors:
         assert (alert["count"], len(alert["evidence"])) == (300, 50)
         assert (alert["evidence"][0]["text"], alert["evidence"][-1]["text"]) == ("worker 0 lost", "worker 299 lost")
 
-    def test_one_failed_command_is_no_alarm_but_one_fatal_line_is(self, alerts):
+    def test_one_failed_command_is_no_alert_but_one_fatal_line_is(self, alerts):
         found = alerts(run(call(1, error="grep: no match"), line(2, "the flux is gone", "fatal")))
-        assert figures(found, "severity", "cause") == [(0.9, None), (0.3, None)]
+        assert figures(found, "severity", "cause") == [(0.9, None)]
 
     def test_statuses_with_unlike_causes_are_not_alike(self, alerts):
         found = alerts(run(line(1, "HTTP 401"), line(2, "HTTP 503"), line(3, "HTTP 502")))
@@ -96,7 +96,7 @@ class TestErrors:
 
     def test_a_failure_is_not_blamed_on_an_unrelated_error(self, alerts):
         found = alerts(run(call(1, error="grep: no match"), end=30, status="error", error="invalid API key"))
-        assert figures(found, "severity", "cause") == [(0.8, "auth"), (0.3, None)]
+        assert figures(found, "severity", "cause") == [(0.8, "auth")]
 
     def test_a_cancelled_run_raises_nothing(self, alerts):
         assert alerts(run(call(1), end=2, status="cancelled")) == []
@@ -131,8 +131,8 @@ class TestAnomaly:
         assert [alert["severity"] >= 0.8 for alert in found] == [True, True]
 
     def test_log_lines_have_a_rate_too(self, alerts):
-        lines = (line(n, f"job {n}", "error" if n > 200 and n % 3 == 0 else "info") for n in range(1, 280))
-        assert loud(alerts(run(*lines), "anomaly"))
+        lines = (line(n, f"job {n}", "info" if n % (3 if n > 200 else 50) else "error") for n in range(1, 280))
+        assert figures(loud(alerts(run(*lines))), "kind") == [("anomaly",)]
 
 
 class TestLoop:

@@ -161,7 +161,7 @@ def test_a_failing_hook_is_an_alert_but_no_endless_one(log):
 def test_a_flood_is_bounded_and_quitting_has_a_deadline(log, monkeypatch):
     monkeypatch.setattr(hook, "MAX_WAITING", 5)
     with monitored(log, "--on-alert", "sleep 100", config=Config(sinks=Sinks(deadline_seconds=0.1))) as monitor:
-        feed(monitor, log, *(fatal(run=f"r{n}") for n in range(20)))
+        feed(monitor, log, *(fatal(f"no {chr(97 + n)}", run=f"r{n}") for n in range(20)))
         assert "already waiting" in wait_for(monitor.outputs.troubles)[0]
     assert monitor.problems[0].startswith("--on-alert failed 20 times")
 

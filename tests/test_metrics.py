@@ -59,7 +59,7 @@ def test_exact_at_sampling_zero_as_a_run_goes_on(log):
         assert_agrees(found := samples(monitor), report_of(log))
         assert (total(found, "tasks", state="working"), total(found, "runs_total", outcome="failed")) == (1, 1)
         assert [total(found, "call_duration_seconds_bucket", kind="model", le=le) for le in ("0.25", "2.5")] == [1, 2]
-        assert (total(found, "errors_total"), total(found, "alerts_open", kind="errors")) == (1, 2)
+        assert (total(found, "errors_total"), total(found, "alerts_open", kind="errors")) == (1, 1)
 
         opening, closing = span("model", "next", 0, 1, base=time.time(), model="gpt-4o", usage=USAGE)
         append(log, opening)

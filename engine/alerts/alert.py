@@ -26,6 +26,7 @@ class Alert(Struct, array_like=True, gc=False):
     signature: str
     first_at: float
     last_at: float
+    # At 0 it is no alert yet, and is kept only in case it grows or recurs.
     severity: float = 0.0
     count: int = 0
     message: str = ""
@@ -43,6 +44,18 @@ class Alert(Struct, array_like=True, gc=False):
     ended_task: bool = False
     # The tasks above its own, nearest first.
     above: tuple[str, ...] = ()
+    # Equal for one error in whichever task, or 0.
+    gist: int = 0
+    # It stands for several tasks' alerts, in so many conversations. Its `task` is the latest of them.
+    shared: bool = False
+    conversations: int = 1
+    # The key of the alert under which this incident was first told, if that is another.
+    incident: int = 0
+
+    @property
+    def told_as(self) -> int:
+        """Whoever tells the user of each incident once goes by this."""
+        return self.incident or self.key
 
     def add(self, evidence: Evidence) -> None:
         if len(self.evidence) == MAX_EVIDENCE:

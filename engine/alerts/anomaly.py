@@ -1,12 +1,15 @@
 """A task's error rate leaves the baseline that it has shown so far."""
 
 import math
-from collections import deque
+from collections import Counter, deque
 
-from agenteye.engine.alerts.alert import Evidence
 from agenteye.engine.alerts.book import AlertBook
-from agenteye.engine.alerts.causes import cause_of
-from agenteye.engine.alerts.rule import Rule
+from agenteye.engine.alerts.causes import Cause
+from agenteye.engine.alerts.errors import BURST
+from agenteye.engine.alerts.failures import Failure
+from agenteye.engine.alerts.incidents import Incidents
+from agenteye.engine.alerts.rule import Rule, is_by_client
+from agenteye.engine.bounded import Recent
 from agenteye.engine.history.task import Task
 from agenteye.engine.model import Note, Span
 from agenteye.engine.pipeline import Engine
@@ -16,6 +19,7 @@ MIN_ERRORS = 5
 _SURPRISE = 8.6
 # The baseline forgets slowly, so that it follows a drift.
 _MEMORY = 2000
+_MAX_USUAL = 50
 
 
 def _surprise(errors: float, outcomes: float, other_errors: float, other_outcomes: float) -> float:
@@ -32,40 +36,47 @@ def _bar(errors: float, outcomes: float) -> float:
 
 
 class AnomalyRule(Rule):
-    def __init__(self, engine: Engine, book: AlertBook, task: Task) -> None:
-        super().__init__(engine, book, task)
+    def __init__(self, engine: Engine, book: AlertBook, task: Task, incidents: Incidents) -> None:
+        super().__init__(engine, book, task, incidents)
         # The latest outcomes, None for a success. Only one that leaves it in calm times joins the baseline.
-        self._window: deque[Evidence | None] = deque()
+        self._window: deque[Failure | None] = deque()
         self._outcomes = self._errors = 0.0
+        # The sorts of error that the baseline holds.
+        self._usual: Recent[tuple[str, Cause | None], None] = Recent(_MAX_USUAL)
         self._alert: int | None = None
 
-    def on_call(self, span: Span) -> None:
-        if span.kind == "tool" or span.failed:
-            self._follow(Evidence(span.end, f"{span.name}: {span.result}", span.id) if span.status == "error" else None)
+    def on_call(self, span: Span, failure: Failure | None) -> None:
+        if failure is None:
+            if span.kind == "tool" and not span.failed:
+                self._follow(None)
+        elif failure.origin != "check" and (failure.origin == "tool" or not is_by_client(self.task)):
+            self._follow(failure)
 
-    def on_line(self, note: Note, call: Span | None) -> None:
-        if note.task and note.template and not note.is_failure_of_span:
-            failed = note.level in ("error", "fatal")
-            self._follow(Evidence(note.at, note.text.partition("\n")[0][:300], note.span, note.key) if failed else None)
+    def on_line(self, note: Note, failure: Failure | None) -> None:
+        if note.task and note.template and not (failure and failure.origin == "model"):
+            self._follow(failure)
 
-    def _follow(self, error: Evidence | None) -> None:
+    def _follow(self, error: Failure | None) -> None:
         self._window.append(error)
         if len(self._window) > self.settings.anomaly_window:
             left = self._window.popleft()
             if self._alert is None:
                 kept = 1 - 1 / _MEMORY
                 self._outcomes, self._errors = self._outcomes * kept + 1, self._errors * kept + (left is not None)
+                if left:
+                    self._usual.put(left.like, None)
         if error or self._alert:
             self._judge(error)
 
-    def _judge(self, error: Evidence | None) -> None:
+    def _judge(self, error: Failure | None) -> None:
         window = list(self._window)
         failures = [index for index, outcome in enumerate(window) if outcome]
         if self._alert:
             baseline = self._errors / self._outcomes
             if len(failures) / len(window) < baseline + self.settings.anomaly_rise / 2 and not any(window[-20:]):
-                self.book.resolve(self._alert)
+                self.incidents.resolve(self._alert)
                 self._alert = None
+                self.incidents.in_anomaly.clear()
                 self._window.clear()  # what is left of the burst must not join the baseline
             elif error:
                 self._raise([error], len(failures) / len(window))
@@ -79,20 +90,38 @@ class AnomalyRule(Rule):
                 and errors / outcomes >= calm_errors / calm + self.settings.anomaly_rise
             )
             if risen and _surprise(errors, outcomes, calm_errors, calm) >= _bar(calm_errors, calm):
+                for usual in filter(None, window[:onset]):
+                    self._usual.put(usual.like, None)
                 self._outcomes, self._errors, self._window = calm, calm_errors, deque(window[onset:])
                 self._raise([item for item in self._window if item], errors / outcomes)
                 return
 
-    def _raise(self, errors: list[Evidence], share: float) -> None:
-        baseline, at = self._errors / self._outcomes, errors[0].at or 0
+    def _raise(self, errors: list[Failure], share: float) -> None:
+        baseline, at = self._errors / self._outcomes, errors[0].at
         alert = self.book.get(self._alert) or self.book.begin("anomaly", self.task.id, "", at, at)
         self._alert = alert.key
         for error in errors:
-            alert.add(error)
+            alert.add(error.evidence)
         alert.count += len(errors)
-        alert.cause = alert.cause or cause_of(errors[-1].text)
-        # A tripling to 17% is 0.7; 2% to 30% is over 0.8.
-        severity = 0.55 + (share - baseline) + 0.05 * (share > 10 * baseline)
-        if severity >= alert.severity:
-            alert.severity, alert.message = severity, f"error rate rose from {baseline:.0%} to {share:.0%}"
-        self.publish(alert)
+        recent = [error for error in self._window if error]
+        ((like, _),) = Counter(error.like for error in recent).most_common(1)
+        if alert.severity or not self._is_told(recent, like):
+            if not alert.severity:
+                errors = recent
+                self.incidents.in_anomaly = {error.cause for error in recent}
+            self.incidents.take_over(alert, [e.trace for e in errors if e.cause in self.incidents.in_anomaly])
+            # A tripling to 17% is 0.7; 2% to 30% is over 0.8.
+            severity = round(0.55 + (share - baseline) + 0.05 * (share > 10 * baseline), 2)
+            if min(severity, 1) >= alert.severity:
+                commonest = next(error for error in recent if error.like == like)
+                alert.severity, alert.cause = min(severity, 1), commonest.cause
+                alert.message = f"error rate rose from {baseline:.0%} to {share:.0%}: {commonest.evidence.text}"
+        self.incidents.grown(alert)
+
+    def _is_told(self, errors: list[Failure], commonest: tuple[str, Cause | None]) -> bool:
+        """A loop, or a storm of an error that is new, says more than a rate does."""
+        other = self.incidents.speaker_of(error.trace for error in errors)
+        if other is None:
+            return False
+        storm = other.severity >= BURST or other.count < self.settings.error_burst
+        return other.kind == "loop" or (storm and commonest not in self._usual)

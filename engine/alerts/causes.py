@@ -19,36 +19,44 @@ _RULES: tuple[tuple[Cause, str], ...] = (
     (
         "auth",
         rf"unauthori[sz]ed|{_STATUS}401\b|authentication|(?:invalid|incorrect|missing)\W(?:x-)?api.?key|not logged in"
-        r"|invalid (?:token|credentials)|bad credentials|token (?:has )?expired|expired token|\(publickey",
+        r"|invalid (?:token|credentials)|bad credentials|token (?:has )?expired|expired token|\(publickey"
+        r"|please (?:run /login|log ?in|sign in)|token (?:was |has been )?revoked|could not read username",
     ),
     (
         "resource",
         r"out of memory|outofmemory|\boom(?:\b|kill)|memory exhausted|memoryerror|cannot allocate|no space left"
         r"|disk (?:is )?full|enospc|enomem|emfile|too many open files|prompt is too long|context.(?:length|window)"
-        r"|command timed out|disk quota|exit (?:code|status):? 137\b|\bsigkill\b|: killed$",
+        r"|command timed out|disk quota|exit (?:code|status):? 137\b|\bsigkill\b|: killed$|\blocked\b|\.lock\b.*exists"
+        r"|(?:address|port \d*) ?(?:is )?already in use|eaddrinuse|resource busy|ebusy|output token maximum"
+        r"|(?:request|image|pdf|input) (?:was |is )?too (?:large|long)|max(?:imum)?.(?:turns|iterations|budget)",
     ),
     (
         "permission",
         rf"permission ?(?:denied|error)|access (?:is )?denied|forbidden|{_STATUS}403\b|eacces|\beperm\b"
-        r"|not permitted|read-only file system|sandbox denied|not allowed",
+        r"|not permitted|read-only file system|sandbox denied|not allowed|requested permissions|requires approval"
+        r"|permission to use .* denied|(?:blocked|rejected) by (?:a |the )?(?:hook|policy|sandbox)",
     ),
     (
         "network",
         r"connection ?(?:refused|reset|closed|aborted|error)|\b(?:econn|enotfound|etimedout)|timed out"
         r"""|(?<!['"_-])timeout(?!['"=_])|deadline exceeded|socket hang up|network error|fetch failed|getaddrinfo"""
         r"|unreachable|(?:not|unable to) (?:resolve host|connect)|name or service not known|name resolution"
-        rf"|broken pipe|\bssl|\btls\b|certificate|{_STATUS}50[234]\b|bad gateway|service unavailable",
+        rf"|broken pipe|\bssl|\btls\b|certificate|{_STATUS}5[02]\d\b|bad gateway|service unavailable"
+        r"|internal server error|opensocket|socket (?:connection|error)|eai_again|stream (?:disconnected|idle|closed)"
+        r"|error sending request|(?:failed|unable) to connect|reconnecting",
     ),
     (
         "dependency",
         r"modulenotfound|no module named|importerror|cannot find (?:module|package|crate)|command not found"
         r"|unresolved import|not installed|no matching (?:distribution|version)|eresolve|shared object file"
-        r"|: not found$",
+        r"|: not found$|is not recognized as an|bad interpreter|^env: .*no such file|externally.managed"
+        r"|requires (?:python|node)|unsupported engine|executable (?:file )?(?:not found|doesn't exist)",
     ),
     (
         "configuration",
         r"(?:missing|invalid|malformed|unknown|no|bad) (?:config|setting|option|flag)|is not set|not configured"
-        r"|environment variable|config\w* (?:error|file not found)|unrecognized (?:option|argument)",
+        r"|environment variable|config\w* (?:error|file not found)|unrecognized (?:option|argument)"
+        r"|model.*(?:does not exist|not (?:found|supported))|not a git repository|no upstream branch",
     ),
     (
         "code",
@@ -70,7 +78,7 @@ _STEPS: dict[str, str] = {
     "errors": "Open the lines and read them in full.",
     "anomaly": "Look at what changed when the errors began.",
     "loop": "Interrupt the agent and tell it what to try instead.",
-    "stall": "Look at the agent's terminal: it may be waiting for you, or have died.",
+    "stall": "Look at the agent's terminal. If it keeps waiting for approvals, allow such calls in its settings.",
     "budget": "Stop the dearest tasks, or raise the budget.",
     "context": "Compact the conversation, or begin a new one.",
     "quota": "Pause the agents that can wait, or move them to another client.",
@@ -97,4 +105,4 @@ def _cause_in(line: str) -> Cause | None:
 
 
 def next_step(kind: str, cause: Cause | None) -> str:
-    return _STEPS[cause or kind]
+    return _STEPS[kind if kind == "context" or (kind, cause) == ("loop", "code") else cause or kind]

@@ -1,32 +1,34 @@
 """What a rule is given: one task's records in time order, so that history and live data raise the same alerts."""
 
-from agenteye.engine.alerts.alert import Alert
 from agenteye.engine.alerts.book import AlertBook
+from agenteye.engine.alerts.failures import Failure
+from agenteye.engine.alerts.incidents import Incidents
 from agenteye.engine.history.task import Task
 from agenteye.engine.model import Note, Span
 from agenteye.engine.pipeline import Engine
+from agenteye.engine.readers import client_of
+
+
+def is_by_client(task: Task) -> bool:
+    """As opposed to a program of the user's own, or a plain log. A recording names its client."""
+    return not task.passive and bool(task.client or not client_of(task.format).traced)
 
 
 class Rule:
     """It must not go by the clock, nor by any other task unless it sets the task's `minds_family`."""
 
-    def __init__(self, engine: Engine, book: AlertBook, task: Task) -> None:
-        self.engine, self.book, self.task = engine, book, task
+    def __init__(self, engine: Engine, book: AlertBook, task: Task, incidents: Incidents) -> None:
+        self.engine, self.book, self.task, self.incidents = engine, book, task, incidents
         self.settings = engine.config.alerts
-        # The records that it is now given were written while we watched.
-        self.live = False
 
-    def on_call(self, span: Span) -> None:
+    def on_call(self, span: Span, failure: Failure | None) -> None:
         """A model or tool call has ended."""
 
-    def on_line(self, note: Note, call: Span | None) -> None:
-        """A log line; or the one that stands for a span's failure, with the span if it is a tool call."""
+    def on_line(self, note: Note, failure: Failure | None) -> None:
+        """A line was logged."""
 
-    def on_failure(self, at: float, reason: str | None) -> None:
-        """The agent has given up. It may be told twice, by its turn and by its state."""
+    def on_reply(self, turn: Span) -> None:
+        """A turn has ended in good order."""
 
-    def on_pause(self) -> None:
-        """There are no more records for now."""
-
-    def publish(self, alert: Alert) -> None:
-        self.book.publish(alert, self.live, lingers=True)
+    def on_giving_up(self, at: float, reason: str | None) -> None:
+        """The agent has failed. It may be told twice, by its turn and by its state."""

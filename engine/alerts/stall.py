@@ -3,12 +3,13 @@
 from agenteye.engine import units
 from agenteye.engine.alerts.alert import Evidence
 from agenteye.engine.alerts.book import AlertBook
-from agenteye.engine.alerts.loop import is_waiting
+from agenteye.engine.alerts.streaks import is_waiting
 from agenteye.engine.bounded import Recent
 from agenteye.engine.changes import Listener
 from agenteye.engine.history.task import Task
 from agenteye.engine.live.status import Status
 from agenteye.engine.pipeline import MAX_TICKING, Engine
+from agenteye.engine.readers import client_of
 
 # `MILD` is for a silence that has a harmless reading, or that is over.
 MILD, SILENT, DEAD = 0.5, 0.7, 0.8
@@ -27,6 +28,8 @@ class StallRule(Listener):
 
     def on_status(self, task: Task, status: Status, live: bool) -> None:
         self._due.pop(task.id, None)
+        if task.housekeeping:
+            return
         if status.state == "blocked":
             self._due.put(task.id, max(status.since, task.active_at if live else 0) + self._timing.blocked_seconds)
         if status.state != "stalled":
@@ -49,12 +52,10 @@ class StallRule(Listener):
 
     def _raise(self, task: Task, status: Status, live: bool) -> None:
         call, since, timing = status.call, task.last_at or 0, self._timing
+        over_at = task.active_at + timing.abandoned_hours * 3600
         tool = call if call and call.kind == "tool" else None
         doing = f"{tool.name} {tool.summary}".strip() if tool else "the model's reply" if call else "its next step"
         alert = self.book.begin("stall", task.id, "", since, since)
-        # If the silence is also one that is over, that alert is kept as it is for the next process.
-        if alert.count and not alert.passing:
-            alert = self.book.begin("stall", task.id, "", since, f"{since} on")
         alert.count, alert.passing = 1, True
         self._latest.put(task.id, alert.key)
         if status.state == "stalled" and not status.guess:
@@ -65,11 +66,16 @@ class StallRule(Listener):
                 SILENT,
                 f"blocked on you for over {units.age(timing.blocked_seconds)}: {what}",
             )
+        elif self.engine.clock() > over_at and not status.signal:
+            alert.severity, alert.message = SILENT if call else MILD, f"its log ends while it was waiting on {doing}"
         else:
+            unsure = tool.gate == "possible" if tool else task.format in client_of(task.format).logs_calls_late
+            limit = max(timing.stall_seconds, (tool and tool.timeout) or 0)
             alert.severity = self._gravity(task, status)
-            alert.message = f"silent for over {units.age(timing.stall_seconds)}, waiting on {doing}"
+            how = "and may be waiting for you:" if unsure else "waiting on"
+            alert.message = f"silent for over {units.age(limit)}, {how} {doing}"
         alert.evidence = [Evidence(call.start if call else since, doing, call.id if call else None)]
-        alert.open_until = task.active_at + timing.abandoned_hours * 3600
+        alert.open_until = over_at
         self.book.publish(alert, live)
 
     def _gravity(self, task: Task, status: Status) -> float:
@@ -80,6 +86,4 @@ class StallRule(Listener):
         if now <= due:
             self._due.put(task.id, due)
             return MILD
-        # Clients log nothing when they are closed, so many an old log just stops between two calls.
-        closed_long_ago = call is None and now > task.active_at + self._timing.abandoned_hours * 3600
-        return MILD if closed_long_ago else SILENT
+        return SILENT

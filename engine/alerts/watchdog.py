@@ -1,5 +1,6 @@
 """Runs every rule on an engine."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 
 from agenteye.engine.alerts.anomaly import AnomalyRule
@@ -8,61 +9,80 @@ from agenteye.engine.alerts.budget import BudgetRule
 from agenteye.engine.alerts.conflict import Conflicts
 from agenteye.engine.alerts.context import ContextRule
 from agenteye.engine.alerts.errors import ErrorsRule
+from agenteye.engine.alerts.failures import failure_of_call, failure_of_line
+from agenteye.engine.alerts.giving_up import GivingUpRule
 from agenteye.engine.alerts.guard import GuardRule
+from agenteye.engine.alerts.incidents import Incidents
 from agenteye.engine.alerts.loop import LoopRule
+from agenteye.engine.alerts.obstacle import ObstacleRule
+from agenteye.engine.alerts.outage import OutageRule
 from agenteye.engine.alerts.past_stall import PastStallRule
 from agenteye.engine.alerts.quota import QuotaRule
+from agenteye.engine.alerts.rule import is_by_client
 from agenteye.engine.alerts.stall import StallRule
 from agenteye.engine.bounded import Recent
 from agenteye.engine.changes import ChangeSet, Listener
 from agenteye.engine.derivation import Record, moment
 from agenteye.engine.history.task import Task
-from agenteye.engine.model import Note, Span, key_of
+from agenteye.engine.model import Span, key_of
 from agenteye.engine.pipeline import Engine
 
-RULES = (LoopRule, ErrorsRule, AnomalyRule, PastStallRule, ContextRule, GuardRule)
+# Of two rules that could speak for a failure, the earlier one does.
+_FAILURE_RULES = (LoopRule, ObstacleRule, OutageRule, ErrorsRule, AnomalyRule, GivingUpRule)
+RULES = (*_FAILURE_RULES, PastStallRule, ContextRule, GuardRule)
 # The tasks whose rules are kept going. One that falls out is reviewed from its start when it next has news.
 MAX_TRACKED = 1000
-_MAX_FAILED_CALLS = 200
 
 
 class _Judge:
     """One task's rules."""
 
     def __init__(self, engine: Engine, book: AlertBook, task: Task) -> None:
-        self._rules = [rule(engine, book, task) for rule in RULES]
-        self._failed: Recent[str, Span] = Recent(_MAX_FAILED_CALLS)
+        self._incidents = Incidents(book)
+        self._rules = [rule(engine, book, task, self._incidents) for rule in RULES]
         self._ended_at: float | None = None
 
     def see(self, task: Task, records: Iterable[Record], live: bool) -> None:
-        rules = self._rules
-        for rule in rules:
-            rule.task, rule.live = task, live
+        if task.housekeeping:  # what befalls it is its client's business
+            deque(records, 0)
+            return
+        self._incidents.live, by_client = live, is_by_client(task)
+        for rule in self._rules:
+            rule.task = task
         ending = task.state_at or task.last_at or 0 if task.state == "failed" and not task.passive else None
         ending, self._ended_at = None if ending == self._ended_at else ending, ending
         for record in records:
             if ending is not None and (record.at or 0) > ending:
                 self._give_up(ending, task.detail)
                 ending = None
-            if isinstance(record, Note):
-                call = self._failed.pop(record.span, None) if record.span and record.is_failure_of_span else None
-                for rule in rules:
-                    rule.on_line(record, call)
-            elif record.end is not None and record.kind in ("tool", "model"):
-                if record.kind == "tool" and record.failed:
-                    self._failed.put(record.id, record)
-                for rule in rules:
-                    rule.on_call(record)
-            elif record.kind == "turn" and record.status == "error" and record.end:
-                self._give_up(record.end, record.result)
+            if isinstance(record, Span):
+                self._see_span(record, by_client)
+            elif not record.is_failure_of_span:
+                failure = failure_of_line(record, record.at or task.first_at or 0, by_client)
+                for rule in self._rules:
+                    rule.on_line(record, failure)
+                self._incidents.latest = failure or self._incidents.latest
         if ending is not None:
             self._give_up(ending, task.detail)
-        for rule in rules:
-            rule.on_pause()
+        self._incidents.tell()
+
+    def _see_span(self, span: Span, by_client: bool) -> None:
+        if span.end is None:
+            return
+        if span.kind in ("tool", "model"):
+            failure = failure_of_call(span, by_client) if span.status == "error" else None
+            for rule in self._rules:
+                rule.on_call(span, failure)
+            self._incidents.latest = failure or self._incidents.latest
+        elif span.kind == "turn" and span.status == "error":
+            self._give_up(span.end, span.result)
+        elif span.kind == "turn" and span.status == "ok":
+            for rule in self._rules:
+                rule.on_reply(span)
 
     def _give_up(self, at: float, reason: str | None) -> None:
         for rule in self._rules:
-            rule.on_failure(at, reason)
+            rule.on_giving_up(at, reason)
 
 
 class Watchdog(Listener):
@@ -83,6 +103,8 @@ class Watchdog(Listener):
         with self.book.replacing(key, watched):
             judge.see(task, self._conflicts.noting_anew(key, task, records), live=False)
         self._conflicts.review(key, task, watched)
+        if task.family_last_at:
+            self.book.regroup_family(task)
         if watched:
             self._judges.put(key, judge)
         else:
@@ -116,3 +138,8 @@ class Watchdog(Listener):
 
     def on_tick(self, now: float) -> None:
         self._conflicts.judge_news()
+        self.book.tell_printed()
+
+    def close(self) -> list[str]:
+        self.book.tell_printed(at_once=True)
+        return []

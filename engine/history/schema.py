@@ -106,13 +106,16 @@ CREATE TABLE gaps (
 CREATE TABLE patterns (
     scope INTEGER, task INTEGER, template TEXT, level INTEGER, count INTEGER, PRIMARY KEY (scope, task, template, level)
 ) WITHOUT ROWID;
+CREATE TABLE digests (scope INTEGER, task INTEGER, stamp INTEGER, item BLOB);
+CREATE UNIQUE INDEX digest_tasks ON digests (scope, task);
 CREATE TABLE alerts (
     scope INTEGER, key INTEGER, task INTEGER, rival INTEGER, kind TEXT, passing INTEGER, severity REAL, last_at REAL,
-    open_until REAL, item BLOB
+    open_until REAL, first_at REAL, count INTEGER, gist INTEGER, root INTEGER, hidden INTEGER, item BLOB
 );
 CREATE UNIQUE INDEX alert_keys ON alerts (scope, key);
 CREATE INDEX alert_tasks ON alerts (scope, task);
 CREATE INDEX alert_rivals ON alerts (scope, rival) WHERE rival;
+CREATE INDEX alert_gists ON alerts (scope, gist) WHERE gist;
 CREATE INDEX alert_ends ON alerts (scope, open_until);
 CREATE INDEX alert_times ON alerts (scope, last_at);
 CREATE INDEX passing_alerts ON alerts (scope) WHERE passing;
@@ -147,7 +150,7 @@ LOG_TABLES = (
     *("checkpoints", "task_facts", "supersedes", "stand_ins", "dispatches", "bills", "running_totals", "quotas"),
     *("caveats", "unread"),
 )
-SCOPE_TABLES = ("members", "stale", "tasks", "usage", "gaps", "patterns", "alerts", "claims", "writes")
+SCOPE_TABLES = ("members", "stale", "tasks", "usage", "gaps", "patterns", "digests", "alerts", "claims", "writes")
 
 
 def migrate(database: Database) -> None:

@@ -19,6 +19,8 @@ _POSSIBLE_SECONDS = 30
 _SLACK_SECONDS = 2
 # A model may think for minutes: while its client is seen to be at work, it gets this many times the usual silence.
 _MODEL_PATIENCE = 2
+# How long past its timeout a call may take to be ended.
+KILLING_SECONDS = 10
 _ENDING_CHARS = 120
 _EMPTY_PART = re.compile(r": (?= ·|$)")
 _SENTENCE_END = re.compile(r"(?<=[.!?:])\s+|\s*\n\s*")
@@ -180,10 +182,15 @@ def _judge(
         return _Verdict("stalled", "dead", False, verdict.call, doing)
     if cut_off:  # a guess, since what was piped in may be a copy of a log that goes on
         return _Verdict("stalled", "dead", True, verdict.call, doing)
+    if abandoned:  # a client logs nothing when it is closed, while a program of the user's should have
+        return _Verdict("stalled" if client_of(task.format).traced else "done", "unfinished", True, verdict.call, doing)
     patience = _MODEL_PATIENCE if running and verdict.template == "thinking" else 1
-    if silence > timing.stall_seconds * patience:
-        return _Verdict("stalled", "stalled", True, verdict.call, doing)
-    return verdict
+    timed = max((call for call in _calls(task) if call.timeout), key=lambda call: call.timeout or 0, default=None)
+    if silence <= max(timing.stall_seconds * patience, (timed.timeout or 0) + KILLING_SECONDS if timed else 0):
+        return verdict
+    if timed and timed.gate != "running" and not _says_working(signal or above):  # or it would have been ended by now
+        return _Verdict("blocked", "approval", True, timed)
+    return _Verdict("stalled", "stalled", True, verdict.call, doing)
 
 
 def _says_working(signal: Signal | None) -> bool:

@@ -37,7 +37,7 @@ class AlertThrottle:
         """True at most once for an incident. One held back by the cool-down fires if it goes on beyond it."""
         # Going over a budget is news also to someone who was told that it was near.
         stage = alert.severity if alert.kind in ("budget", "quota") else 0
-        if (alert.key, stage) in self._answered:
+        if (alert.told_as, stage) in self._answered:
             self._remember(alert, stage)
             return False
         if not live or alert.acknowledged or alert.severity < self._hooks.severity:
@@ -53,7 +53,7 @@ class AlertThrottle:
         return True
 
     def _remember(self, alert: Alert, stage: float) -> None:
-        self._answered.put((alert.key, stage), None)
+        self._answered.put((alert.told_as, stage), None)
         if alert.task and alert.kind in _FAILURE_KINDS:
             incident = _Incident(alert.task, alert.last_at, _traces(alert))
             for task in (alert.task, *alert.above):

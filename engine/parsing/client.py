@@ -93,6 +93,8 @@ class Client(Struct, frozen=True, kw_only=True, eq=False):
     traced: bool = False
     # The formats in which a model call is a span from its start, so that an agent with none open is not thinking.
     opens_model_calls: tuple[str, ...] = ()
+    # The formats in which a call is logged only once it has run, so that a wait for approval looks like thinking.
+    logs_calls_late: tuple[str, ...] = ()
     # It holds the models that match to this window unless asked for their larger one, and does not log which it chose.
     smaller_window: int | None = None
     held_models: str | None = None

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from agenteye.engine.history.task import Task
 from agenteye.engine.ledger.prices import Prices
+from agenteye.engine.live.status import KILLING_SECONDS
 from agenteye.engine.model import Span, scoped
 from agenteye.engine.pipeline import Engine
 
@@ -17,8 +18,6 @@ Width = Literal["time", "tokens", "cost"]
 WIDTHS: tuple[Width, ...] = ("time", "tokens", "cost")
 # A longer run is shown by its latest spans. Its totals are still whole.
 MAX_SPANS = 250_000
-# How long past its timeout a call may take to be ended.
-_KILLING_SECONDS = 10
 Interval = tuple[float, float]
 
 
@@ -260,7 +259,7 @@ def _measure(node: Node, task: Task | None, material: Material) -> None:
 
 def _leave_out_approval(span: Span) -> None:
     """A call cannot run for longer than its timeout, so it had been waiting for the user until then."""
-    if span.timeout and span.start is not None and (span.end or 0) - span.start > span.timeout + _KILLING_SECONDS:
+    if span.timeout and span.start is not None and (span.end or 0) - span.start > span.timeout + KILLING_SECONDS:
         span.asked_at, span.start = span.asked_at or span.start, (span.end or 0) - span.timeout
 
 

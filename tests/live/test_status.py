@@ -60,12 +60,10 @@ def test_a_pid_from_another_machine_proves_nothing(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("rows", "state"), [([prompt(0, "go")], "stalled"), ([prompt(0, "go"), reply(1, 1)], "done")], ids=["open", "ended"]
+    ("rows", "line"), [([], "Ended unfinished: no reply from the model"), ([reply(1, 1)], "Done")], ids=["open", "over"]
 )
-def test_a_long_silent_agent_is_not_working_and_that_is_a_guess(tmp_path, rows, state):
-    found, line = status(tmp_path, *rows, after=30 * 86_400)
-    assert found == state
-    assert line.endswith("(guess)")
+def test_a_long_silent_agent_is_over_and_that_is_a_guess(tmp_path, rows, line):
+    assert status(tmp_path, prompt(0, "go"), *rows, after=30 * 86_400) == ("done", f"{line} (guess)")
 
 
 def test_a_parent_is_alive_while_its_subagent_is(tmp_path):

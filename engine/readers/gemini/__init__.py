@@ -24,5 +24,6 @@ CLIENT = Client(
     side_files=(r"/\.gemini/tmp/[^/]+/(?:logs\.json|checkpoint-[^/]*\.json|shell_history)$", r"/\.project_root$"),
     programs=("gemini", "gemini-cli"),
     stop_key="Escape",
+    logs_calls_late=("gemini-document",),
     resume=("gemini", "--resume", "{id}"),
 )

@@ -47,9 +47,9 @@ class PlainOutput(Listener):
     def on_alert(self, alert: Alert, live: bool) -> None:
         alarm = alert.severity >= self._config.hooks.severity
         if not (live or self._telling_history):
-            self._history_untold |= alert.key not in self._told
-        elif alert.key not in self._told or (alarm and not self._told[alert.key]):
-            self._told.put(alert.key, alarm)
+            self._history_untold |= alert.told_as not in self._told
+        elif alert.told_as not in self._told or (alarm and not self._told[alert.told_as]):
+            self._told.put(alert.told_as, alarm)
             task = self._engine.tasks.named(alert.task)
             spent = self._book.spent(alert)
             notes = [

@@ -1,0 +1,80 @@
+"""A tool's failure that the agent does not get past. One that it mends is only kept, in case it recurs elsewhere."""
+
+import re
+from collections import deque
+
+from msgspec import Struct
+
+from agenteye.engine.alerts.book import AlertBook
+from agenteye.engine.alerts.causes import Cause
+from agenteye.engine.alerts.errors import MAX_SORTS, burst_severity
+from agenteye.engine.alerts.failures import Failure, gist_of
+from agenteye.engine.alerts.incidents import Incidents
+from agenteye.engine.alerts.rule import Rule
+from agenteye.engine.bounded import Recent
+from agenteye.engine.history.task import Task
+from agenteye.engine.model import Span
+from agenteye.engine.pipeline import Engine
+
+HAMPERED = 0.5
+# An error keeps coming back if it takes one call in this many: with a known cause, and without.
+_ONE_IN, _ONE_IN_UNEXPLAINED = 4, 2
+# Updating its own list of things to do is no progress.
+_BOOKKEEPING = re.compile(r"(?i)todo|update_?plan|task_?(?:update|create)")
+
+
+class _Run(Struct):
+    alert: int
+    # The numbers of its latest calls.
+    calls: deque[int]
+    # How many of them came with no success between.
+    unbroken: int = 0
+
+
+class ObstacleRule(Rule):
+    def __init__(self, engine: Engine, book: AlertBook, task: Task, incidents: Incidents) -> None:
+        super().__init__(engine, book, task, incidents)
+        self._runs: Recent[tuple[str, Cause | None], _Run] = Recent(MAX_SORTS)
+        self._calls = self._last_success = 0
+        # That of the latest tool call.
+        self._unmended: Failure | None = None
+
+    def on_call(self, span: Span, failure: Failure | None) -> None:
+        if span.kind != "tool" or _BOOKKEEPING.search(span.name or ""):
+            return
+        self._calls += 1
+        if not span.failed:
+            self._last_success, self._unmended = self._calls, None
+        elif failure:
+            self._unmended = failure
+            if not (failure.is_routine or self.incidents.is_spoken_for(failure)):
+                self._count(failure)
+
+    def _count(self, failure: Failure) -> None:
+        needed = self.settings.error_burst
+        reach = needed * (_ONE_IN if failure.cause else _ONE_IN_UNEXPLAINED)
+        run = self._runs.get(failure.like)
+        alert = self.book.get(run.alert) if run and self._calls - run.calls[-1] < needed * _ONE_IN else None
+        if run is None or alert is None:
+            alert = self.book.begin("errors", self.task.id, failure.like, failure.at, failure.trace)
+            alert.message, alert.cause = failure.evidence.text, failure.cause
+            alert.gist = gist_of("errors", failure.said, failure.cause)
+            run = _Run(alert.key, deque(maxlen=needed))
+        self._runs.put(failure.like, run)
+        run.unbroken = run.unbroken + 1 if run.calls and run.calls[-1] > self._last_success else 1
+        run.calls.append(self._calls)
+        self.incidents.add(alert, failure)
+        if run.unbroken >= needed:
+            alert.severity = max(alert.severity, burst_severity(run.unbroken, needed))
+        elif len(run.calls) == needed and self._calls - run.calls[0] < reach:
+            alert.severity = max(alert.severity, HAMPERED)
+        self.incidents.grown(alert)
+
+    def on_reply(self, turn: Span) -> None:
+        """It has handed the trouble to its user. A sub-agent hands it to an agent, which may yet mend it."""
+        failure, self._unmended = self._unmended, None
+        if failure is None or failure.is_routine or not failure.cause or self.task.parent_id:
+            return
+        if (alert := self.incidents.speaker_of([failure.trace])) and alert.kind == "errors" and not alert.severity:
+            alert.severity, alert.message = HAMPERED, f"its turn ended on {failure.evidence.text}"
+            self.incidents.grown(alert)
