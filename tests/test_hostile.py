@@ -39,7 +39,7 @@ def test_each_sample_is_read_as_its_format(tmp_path):
     for name, records in SAMPLES.items():
         report = report_of(append(tmp_path / f"{name}.jsonl", *json.loads(json.dumps(records).replace("\\u00a7", "1"))))
         assert (report["audit"]["formats"], report["unread_lines"]) == ({name: 1}, 0)
-        assert report["alerts"], name
+        assert report["patterns"], name
 
 
 @pytest.mark.parametrize(

@@ -38,10 +38,13 @@ class ObstacleRule(Rule):
         self._calls = self._last_success = 0
         # That of the latest tool call.
         self._unmended: Failure | None = None
+        # The turn that ended on it, with its alert and what that said before.
+        self._handed: tuple[str, int, str] | None = None
 
     def on_call(self, span: Span, failure: Failure | None) -> None:
         if span.kind != "tool" or _BOOKKEEPING.search(span.name or ""):
             return
+        self._take_back(span)
         self._calls += 1
         if not span.failed:
             self._last_success, self._unmended = self._calls, None
@@ -72,9 +75,17 @@ class ObstacleRule(Rule):
 
     def on_reply(self, turn: Span) -> None:
         """It has handed the trouble to its user. A sub-agent hands it to an agent, which may yet mend it."""
-        failure, self._unmended = self._unmended, None
+        failure = self._unmended
         if failure is None or failure.is_routine or not failure.cause or self.task.parent_id:
             return
         if (alert := self.incidents.speaker_of([failure.trace])) and alert.kind == "errors" and not alert.severity:
+            self._handed = (turn.id, alert.key, alert.message)
             alert.severity, alert.message = HAMPERED, f"its turn ended on {failure.evidence.text}"
+            self.incidents.grown(alert)
+
+    def _take_back(self, call: Span) -> None:
+        """While some logs are being written, a remark between two calls looks like the end of a turn."""
+        handed, self._handed = self._handed, None
+        if handed and handed[0] == call.parent and (alert := self.book.get(handed[1])) and not alert.ended_task:
+            alert.severity, alert.message = 0, handed[2]
             self.incidents.grown(alert)

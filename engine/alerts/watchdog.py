@@ -120,11 +120,8 @@ class Watchdog(Listener):
         records: dict[str, list[Record]] = {task.id: [] for task in changes.tasks}
         for old, span in changes.spans:
             ended = span.end is not None and not (old and old.end and old.kind)
-            if (
-                ended
-                or (span.failed and span.kind == "turn" and not (old and old.failed))
-                or (span.paths and not span.end)
-            ):
+            ended_anew = span.kind == "turn" and old and (old.end, old.status) != (span.end, span.status)
+            if ended or ended_anew or (span.paths and not span.end):
                 records.setdefault(span.task, []).append(span)
         for note in changes.notes:
             records.setdefault(note.task or "", []).append(note)

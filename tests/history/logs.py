@@ -25,7 +25,7 @@ def conversation(name, calls=2, said="Fix the cart", project="/shop", first=0):
         use = {"type": "tool_use", "id": f"toolu_{name}{number}", "name": "Bash", "input": {"command": f"echo {said}"}}
         reply = {"id": f"msg_{name}{number}", "role": "assistant", "model": "claude-sonnet-4-5", "content": [use]}
         reply["usage"] = {"input_tokens": 1000, "output_tokens": 10}
-        result = {"type": "tool_result", "tool_use_id": use["id"], "content": f"Error: {said}", "is_error": True}
+        result = {"type": "tool_result", "tool_use_id": use["id"], "content": f"EACCES: {said}", "is_error": True}
         for part, (kind, message) in enumerate(
             [("user", {"role": "user", "content": said}), ("assistant", reply), ("user", {"content": [result]})]
         ):

@@ -71,7 +71,7 @@ def test_failed_attempts_are_retries_and_an_unknown_one_may_have_been_billed(log
     failures = [{"settlement": each, "latency_ms": 2000, "error": "429 rate limit"} for each in ("failed", "unknown")]
     report = read(log(*RUN[:2], receipt(5, *failures)), calls=1)
     assert says(report, "may have been billed")
-    assert [alert["cause"] for alert in report["alerts"]] == ["rate_limit"]
+    assert ([pattern["count"] for pattern in report["patterns"]], report["alerts"]) == ([2], [])
     assert outline(log(), at=5)[2:] == ["  failed attempt 0-2", "  failed attempt 2-4", f"  {MODEL} 4-5"]
 
 
