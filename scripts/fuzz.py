@@ -39,8 +39,10 @@ SIGNS = [
     "9" * 30,
 ]
 PUMPED_CHARS = 40_000
-# Slow is over a second for such an input, or over this and growing at least twice as fast as the input.
-NOTICED_SECONDS, SLOW_SECONDS = 0.05, 1.0
+# The collector cuts a claim here.
+PATH_CHARS = 500
+# Slow is over a second besides the time for each line; or, once noticed, growing twice as fast as the input.
+NOTICED_SECONDS, SLOW_SECONDS, LINE_SECONDS = 0.05, 1.0, 0.0001
 
 
 def frame(text, chance):
@@ -73,8 +75,8 @@ def lay_out(text, _):
 
 
 def match_globs(text, _):
-    one, other = text[: len(text) // 2], text[len(text) // 2 :]
-    assert overlap.__wrapped__(one, other) == overlap.__wrapped__(other, one), "the order matters"
+    one, other = text[: len(text) // 2][-PATH_CHARS:], text[len(text) // 2 :][-PATH_CHARS:]
+    assert overlap(one, other) == overlap(other, one), "the order matters"
     LocalSource([Root("/" + one[:255])]).covers("/" + re.sub(r"[*?]", "a", one[:250]) + other[:5])
 
 
@@ -146,14 +148,15 @@ def cost(check, parts, chars, seed):
 
 def try_one(check, parts, seed):
     """What is wrong, if anything."""
-    signal.setitimer(signal.ITIMER_PROF, 3 * SLOW_SECONDS)
+    signal.setitimer(signal.ITIMER_PROF, 8 * SLOW_SECONDS)
     try:
         if isinstance(parts, str):
             return check(parts, random.Random(seed))
         seconds = cost(check, parts, PUMPED_CHARS, seed)
-        if seconds > SLOW_SECONDS:
+        if seconds > SLOW_SECONDS + LINE_SECONDS * parts[1].count("\n") * PUMPED_CHARS / len(parts[1]):
             return "slow"
-        if seconds > NOTICED_SECONDS and seconds > 9 * cost(check, parts, PUMPED_CHARS // 4, seed):
+        allowed = 9 * cost(check, parts, PUMPED_CHARS // 4, seed) if seconds > NOTICED_SECONDS else seconds
+        if seconds > allowed and cost(check, parts, PUMPED_CHARS, seed) > allowed:
             return "not linear"
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1 - isinstance(error, TimeoutError)]

@@ -7,6 +7,7 @@ from itertools import combinations, product
 import pytest
 
 from agenteye.engine.alerts.globs import overlap
+from agenteye.engine.sources.tree import below
 
 
 @pytest.mark.parametrize(
@@ -61,3 +62,13 @@ def test_against_every_short_path():
 def test_a_pathological_glob_ends():
     assert not overlap("*a" * 100 + ".x", "a*" * 100 + ".y")
     assert overlap("{a,b}" * 40 + ".x", "*.x")
+
+
+def test_globs_that_take_too_long_to_tell_apart_are_taken_to_overlap():
+    assert overlap("{a,b}" * 6 + "*a" * 200 + "[x]", "{a,b}" * 6 + "a*" * 200 + "[y]")
+
+
+def test_a_sources_glob_with_many_stars_does_not_backtrack():
+    covers = below(["/logs/" + "**/" * 30 + "*a" * 40 + "*.log"])
+    assert covers("/logs/x/" + "ab" * 40 + ".log")
+    assert not covers("/logs/" + "x/" * 30 + "a" * 200)

@@ -2,28 +2,58 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import count, takewhile
+from os.path import commonprefix
 
 MAX_ALTERNATIVES = 64
+# Two globs that take more steps than this to tell apart are taken to overlap.
+MAX_STEPS = 20_000
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _NO_FOLDER = re.compile(r"[*?\[]|.\.\w+$|^(?:[A-Z][a-z]+file|LICENSE|README|\.\w+ignore|\.env)$")
+_WILDCARD = re.compile(r"[*?]|\[.*", re.DOTALL)
 _ATOM = re.compile(r"\*+|\[[!^]?\]?[^\]]*\]|.", re.DOTALL)
 
 
-@lru_cache(4096)
 def overlap(one: str, other: str) -> bool:
     """`**` spans folders, and a claim on a plain path covers what is below it."""
+    (head, tail), (other_head, other_tail) = _ends(one), _ends(other)
+    begin_alike = head.startswith(other_head) or other_head.startswith(head)
+    return (
+        begin_alike and (tail.startswith(other_tail) or other_tail.startswith(tail)) and _overlap(*sorted((one, other)))
+    )
+
+
+def stems(pattern: str) -> set[tuple[str, ...]]:
+    """The names before the first wildcard. Two globs overlap only if a stem of one begins with a stem of the other."""
+    return {tuple(takewhile(lambda name: not _WILDCARD.search(name), parts)) for parts in _variants(pattern)}
+
+
+@lru_cache(4096)
+def _ends(pattern: str) -> tuple[str, str]:
+    """How all its paths begin and, written backwards, end. A plain path may be a folder, and so ends in any way."""
+    pieces = [_WILDCARD.split("/".join(parts)) for parts in _variants(pattern)]
+    tails = [each[-1].rpartition("/")[2][::-1] if each[1:] else "" for each in pieces]
+    return commonprefix([each[0] for each in pieces]).rstrip("/"), commonprefix(tails)  # noqa: RUF071
+
+
+@lru_cache(4096)
+def _overlap(one: str, other: str) -> bool:
     pairs = ((left, right) for left in _variants(one) for right in _variants(other))
-    return any(_encloses(left, right) or _intersect(left, right, "**", _names_overlap) for left, right in pairs)
+    steps = count()
+    meet = partial(_names_overlap, steps)
+    return any(_encloses(left, right) or _intersect(left, right, "**", meet, steps) for left, right in pairs)
 
 
 def _encloses(one: list[str], other: list[str]) -> bool:
     """A name such as `v1.2` looks like a file's, but is a folder's if the other glob goes on below it."""
-    return all(mine == theirs and not re.search(r"[*?\[]", mine) for mine, theirs in zip(one, other, strict=False))
+    shared = one[: len(other)]
+    return shared == other[: len(one)] and not _WILDCARD.search("/".join(shared))
 
 
+@lru_cache(1024)
 def _variants(pattern: str) -> list[list[str]]:
     pending = [pattern.replace("\\", "/")]
     variants: list[list[str]] = []
@@ -41,11 +71,16 @@ def _variants(pattern: str) -> list[list[str]]:
     return variants
 
 
-def _names_overlap(one: str, other: str) -> bool:
-    left, right = (["*" if atom[0] == "*" else atom for atom in _ATOM.findall(name)] for name in (one, other))
-    return _intersect(left, right, "*", _characters_overlap)
+def _names_overlap(steps: Iterator[int], one: str, other: str) -> bool:
+    return _intersect(_atoms(one), _atoms(other), "*", _characters_overlap, steps)
 
 
+@lru_cache(1024)
+def _atoms(name: str) -> list[str]:
+    return ["*" if atom[0] == "*" else atom for atom in _ATOM.findall(name)]
+
+
+@lru_cache(1024)
 def _characters_overlap(one: str, other: str) -> bool:
     """Each is a character, `?` or a class. If two classes meet, they do so at or beside a character they name."""
     one, other = (atom.replace("[^", "[!", 1) for atom in (one, other))
@@ -53,7 +88,9 @@ def _characters_overlap(one: str, other: str) -> bool:
     return any(fnmatchcase(chr(code), one) and fnmatchcase(chr(code), other) for code in codes if 0 < code < 0x110000)
 
 
-def _intersect(left: Sequence[str], right: Sequence[str], star: str, meet: Callable[[str, str], bool]) -> bool:
+def _intersect(
+    left: Sequence[str], right: Sequence[str], star: str, meet: Callable[[str, str], bool], steps: Iterator[int]
+) -> bool:
     """Walks both patterns at once; `star` takes any number of the other's items."""
     pending, seen = [(0, 0)], set()
     while pending:
@@ -62,7 +99,7 @@ def _intersect(left: Sequence[str], right: Sequence[str], star: str, meet: Calla
             continue
         seen.add(position)
         mine, theirs = left[i] if i < len(left) else None, right[j] if j < len(right) else None
-        if mine is None and theirs is None:
+        if (mine is None and theirs is None) or next(steps) > MAX_STEPS:
             return True
         if star in (mine, theirs):
             pending += [step for step, item in (((i + 1, j), mine), ((i, j + 1), theirs)) if item is not None]

@@ -114,8 +114,10 @@ class Framer:
         self._object_refused = bool(self._object)
 
     def _odd_line(self, offset: int, line: bytes, records: list[Record]) -> None:
-        if line.startswith(BOM_UTF8):
+        if line.startswith(BOM_UTF8):  # a file begins here, so what was open stays unfinished
             offset, line = offset + len(BOM_UTF8), line[len(BOM_UTF8) :]
+            if self._object:
+                self._release_object(records)
         text = line.strip()
         if self._object:
             if not text or (_CONTINUES_JSON.match(text) and not self._starts_afresh(line, text)):

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _WILDCARD = re.compile(r"(\*+|\?|\[!?\]?[^\]/]*\])")
 _VISIBLE = r"(?!\.)"
+_FOLDERS = f"(?:/{_VISIBLE}[^/]++)*"
 _MAX_INDEX_BYTES = 1 << 20
 
 
@@ -143,17 +144,26 @@ def _at_or_below(patterns: list[str]) -> re.Pattern[str]:
 
 def _regex_of(pattern: str) -> str:
     """As in a shell, a wildcard matches no slash and no leading dot."""
-    parts = []
+    parts: list[str] = []
     for name in _slashed(pattern).split("/"):
         if name == "**":
-            parts.append(f"(?:/{_VISIBLE}[^/]+)*")
+            parts += [_FOLDERS] * (parts[-1:] != [_FOLDERS])
         else:
-            pieces = (_piece(text, wild=index % 2 == 1) for index, text in enumerate(_WILDCARD.split(name)))
-            parts.append(("/" if parts else "") + (_VISIBLE if _WILDCARD.match(name) else "") + "".join(pieces))
+            parts.append(("/" if parts else "") + (_VISIBLE if _WILDCARD.match(name) else "") + _name_regex(name))
     return "".join(parts)
 
 
+def _name_regex(name: str) -> str:
+    """What lies between two stars is taken where it first fits: to try every place would take exponential time."""
+    stretches = [""]
+    for index, text in enumerate(_WILDCARD.split(name)):
+        if index % 2 and text[0] == "*":
+            stretches.append("")
+        else:
+            stretches[-1] += _piece(text, wild=index % 2 == 1)
+    first, *later = stretches
+    return first + "".join(f"(?>[^/]*?{each})" for each in later[:-1]) + "".join(f"[^/]*{each}" for each in later[-1:])
+
+
 def _piece(text: str, wild: bool) -> str:
-    if not wild:
-        return re.escape(text)
-    return "[^/]*" if text[0] == "*" else f"(?!/){fnmatch.translate(text)[:-2]}"  # less its end anchor
+    return f"(?!/){fnmatch.translate(text)[:-2]}" if wild else re.escape(text)  # less its end anchor
