@@ -1,16 +1,19 @@
 """A span's whole arguments and result, read again from its source. The second door at which text is cleaned."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
 from msgspec import Struct, field
 
+from agenteye.engine.bounded import Recent
 from agenteye.engine.errors import reason_of
 from agenteye.engine.ingest.databases import Database, Unrecognised
 from agenteye.engine.ingest.log import LogFile
 from agenteye.engine.ingest.parser import LogParser
 from agenteye.engine.ingest.tailer import Tailer
+from agenteye.engine.ingest.unpacked import Unpacked
 from agenteye.engine.model import Place, Span, local_id
 from agenteye.engine.parsing import previews
 from agenteye.engine.parsing.collector import Collector, Held
@@ -21,6 +24,8 @@ from agenteye.engine.sources.source import Source, SourceDown
 from agenteye.engine.sources.walk import DATABASE_SUFFIXES
 
 _WINDOW_BYTES = 1 << 20
+_MAX_UNPACKED = 32
+_LISTING_THRIFT = 20
 _CHANGED = "the log has changed"
 
 # The span, if it is known; whether this is its input; and the value.
@@ -67,6 +72,8 @@ class Payloads:
     def __init__(self, tailers: list[Tailer], redactor: Redactor) -> None:
         self._tailers, self._redactor = tailers, redactor
         self._files: dict[int, tuple[LogFile, Source]] = {}
+        self._unpacked: Recent[int, Unpacked] = Recent(_MAX_UNPACKED)
+        self._list_after = 0.0
 
     def of(self, spans: Iterable[Span]) -> dict[str, Payload]:
         """By span id. Many spans at once cost one pass over each file."""
@@ -110,25 +117,35 @@ class Payloads:
         by_file: dict[int, list[Place]] = {}
         for place in sorted(places):
             by_file.setdefault(place[0], []).append(place)
-        files = self._files
-        if any(key not in files or files[key][0].key != key or files[key][0].gone for key in by_file):
+        files, now = self._files, time.monotonic()
+        moved = any(files[key][0].key != key or files[key][0].gone for key in by_file if key in files)
+        if moved or (now >= self._list_after and not files.keys() >= by_file.keys()):
             catalogs = ((list(tailer.catalog.by_path.values()), tailer.source) for tailer in self._tailers)
             files = self._files = {file.key: (file, source) for found, source in catalogs for file in found}
+            # A deleted log is never found, and a history may hold many.
+            self._list_after = now + _LISTING_THRIFT * (time.monotonic() - now)
         for key, pending in by_file.items():
             done, problem = 0, "the log was deleted, truncated or replaced"
             try:
-                for found in _found_at(*files[key], pending) if key in files else ():
+                for found in self._found_at(*files[key], pending) if key in files else ():
                     yield pending[done], found
                     done += 1
             except (OSError, SourceDown, Undecodable, Unrecognised) as error:
                 problem = self._redactor.line(reason_of(error))
             yield from ((place, problem) for place in pending[done:])
 
+    def _found_at(self, file: LogFile, source: Source, places: list[Place]) -> Iterator[_Found | str]:
+        if file.info.path.endswith(DATABASE_SUFFIXES):
+            return _messages_at(file, source, places)
+        records = (_read_places if _is_verbatim(file, source) else self._unpack_places)(file, source, places)
+        return ((record, partial(_catch, file, record)) for record in records)
 
-def _found_at(file: LogFile, source: Source, places: list[Place]) -> Iterator[_Found | str]:
-    if file.info.path.endswith(DATABASE_SUFFIXES):
-        return _messages_at(file, source, places)
-    return ((record, partial(_catch, file, record)) for record in _read_places(file, source, places))
+    def _unpack_places(self, file: LogFile, source: Source, places: list[Place]) -> Iterator[bytes]:
+        unpacked = self._unpacked.get(file.key)
+        if unpacked is None or unpacked.info != file.info:
+            unpacked = Unpacked(file.info, source)
+        self._unpacked.put(file.key, unpacked)
+        return (unpacked.read(offset, length) for _, offset, length in places)
 
 
 def _messages_at(file: LogFile, source: Source, places: list[Place]) -> Iterator[_Found | str]:
@@ -158,25 +175,16 @@ def _catch(file: LogFile, record: bytes) -> _Caught:
 
 
 def _read_places(file: LogFile, source: Source, places: list[Place]) -> Iterator[bytes]:
-    """The records at places in rising order. A compressed or UTF-16 file has to be decoded from its start."""
+    """The records at places in rising order."""
+    window, window_at = b"", 0
+    for index, (_, offset, length) in enumerate(places):
+        if offset + length > window_at + len(window):
+            reach = min(sum(places[-1][1:]) - offset, _WINDOW_BYTES) if index < len(places) - 1 else 0
+            window, window_at = source.read(file.info, offset, max(length, reach)), offset
+        yield window[offset - window_at : offset - window_at + length]
+
+
+def _is_verbatim(file: LogFile, source: Source) -> bool:
     probe = Decoder()
     any(probe.feed(source.read(file.info, 0, 4)))
-    pieces = None if probe.verbatim else _decoded(file, source)
-    window, window_at = bytearray(), 0
-    for index, (_, offset, length) in enumerate(places):
-        if pieces is None and offset + length > window_at + len(window):
-            reach = min(sum(places[-1][1:]) - offset, _WINDOW_BYTES) if index < len(places) - 1 else 0
-            window, window_at = bytearray(source.read(file.info, offset, max(length, reach))), offset
-        while pieces and offset + length > window_at + len(window) and (piece := next(pieces, b"")):
-            passed = min(max(offset - window_at, 0), len(window))
-            del window[:passed]
-            window += piece
-            window_at += passed
-        yield bytes(window[offset - window_at : offset - window_at + length])
-
-
-def _decoded(file: LogFile, source: Source) -> Iterator[bytes]:
-    decoder, offset = Decoder(), 0
-    while data := source.read(file.info, offset, _WINDOW_BYTES):
-        offset += len(data)
-        yield from decoder.feed(data)
+    return probe.verbatim
