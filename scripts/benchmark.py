@@ -11,15 +11,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import conversation, history, screen
+from benchmarks import conversation, growth, history, screen
 
-PARTS = ("report", "screen", "live", "search", "conversation")
+PARTS = ("report", "screen", "live", "search", "conversation", "growth")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "history", type=Path, help="a folder with logs/projects/ of Claude Code, and perhaps truth.json"
+        "history", type=Path, nargs="?", help="a folder with logs/projects/ of Claude Code, and perhaps truth.json"
     )
     parser.add_argument("--generator", type=Path, help="a make_history.py that fills the folder first, if it is new")
     parser.add_argument("--mb", default="1000", help="how much history to generate")
@@ -27,6 +27,8 @@ def main():
     parser.add_argument("--runs", type=int, default=5, help="interleaved runs; the median counts")
     parser.add_argument("--only", choices=PARTS, action="append")
     options = parser.parse_args()
+    if not options.history and options.only != ["growth"]:
+        parser.error("name a history, or use --only growth")
     if options.generator and not options.history.exists():
         subprocess.run([sys.executable, options.generator, options.history, "--mb", options.mb], check=True)
     print(f"Python {platform.python_version()}, {len(os.sched_getaffinity(0))} cores, {platform.machine()}")
@@ -42,6 +44,8 @@ def main():
             conversation.search(options.history.resolve() / "logs", scratch, options.runs)
         if "conversation" in parts:
             conversation.reading(scratch, options.runs)
+        if "growth" in parts:
+            growth.measure(scratch)
 
 
 if __name__ == "__main__":

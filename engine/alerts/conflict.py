@@ -3,22 +3,29 @@
 import posixpath
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import product
+from itertools import islice, product, starmap
+from math import inf
 from typing import Any, NamedTuple
 
 from agenteye.engine.alerts.alert import Evidence
 from agenteye.engine.alerts.book import AlertBook
-from agenteye.engine.alerts.globs import overlap
+from agenteye.engine.alerts.globs import overlap, stems
 from agenteye.engine.derivation import Record
 from agenteye.engine.history.database import listed
 from agenteye.engine.history.scope import Due
 from agenteye.engine.history.task import Task
+from agenteye.engine.history.tasks import MAX_DEPTH
 from agenteye.engine.model import Span, key_of
 from agenteye.engine.pipeline import Engine
 
 CLAIMS, EDITS = 0.8, 0.7
-# How many of the nearest claims a claim is held against on each side; and how many clashes of two tasks are looked at.
-MAX_RIVALS, MAX_CLASHES = 200, 1000
+# A claim is held against so many of those before it and after it on related paths; and a task's latest claims are used.
+MAX_CLAIMS = 200
+# A crowd on one path would make an alert for every pair: an agent is paired with so many before it, and after it.
+MAX_RIVALS = 5
+# How many clashes of two tasks are looked at.
+MAX_CLASHES = 1000
+_MAX_STEM, _MAX_FAMILY = 16, 1000
 _ROWS_AT_ONCE = 1000
 
 
@@ -26,7 +33,25 @@ class _Claim(NamedTuple):
     task: int
     span: str  # "" if the task itself holds it
     start: float
+    # No earlier than its end.
+    until: float
+    folder: str
     globs: str
+
+    @property
+    def anchored(self) -> tuple[str, ...]:
+        return _anchored(self.folder, self.globs)
+
+    def places(self, sought: bool) -> set[int]:
+        """Where it is filed, or else where any claim that it may overlap is: at a stem, or above one."""
+        found: set[str] = set()
+        for stem in {stem[:_MAX_STEM] for glob in self.anchored for stem in stems(glob)}:
+            above = (f"{'at' if sought else 'above'} {stem[:length]}" for length in range(len(stem)))
+            found.update(above, [f"at {stem}"], [f"above {stem}"] * sought)
+        return set(map(key_of, found))
+
+
+_COLUMNS = ", ".join(_Claim._fields)
 
 
 class _Clash(NamedTuple):
@@ -40,6 +65,11 @@ class _Clash(NamedTuple):
 @lru_cache(1024)
 def _joined(folder: str, path: str) -> str:
     return posixpath.normpath(posixpath.join(folder, path)) + "/" * path.endswith("/")
+
+
+@lru_cache(4096)
+def _anchored(folder: str, globs: str) -> tuple[str, ...]:
+    return tuple(_joined(folder, glob) for glob in globs.split("\n"))
 
 
 class Conflicts:
@@ -58,13 +88,14 @@ class Conflicts:
     def noting(self, task: Task, records: Iterable[Record], live: bool | None) -> Iterator[Record]:
         """Passes a task's records on, and keeps its claims and edits. `live` is None in a review."""
         scope, key = self._scope.id, task.key
-        claims = [(scope, key, "", task.first_at, "\n".join(task.paths))] if task.paths and task.seen else []
+        until = inf if task.state in ("working", "blocked") else task.last_at
+        claims = self._rows(task, "", task.first_at or 0, until, task.paths) if task.paths and task.seen else []
         writes: list[tuple[int, int, int, float, int]] = []
         for record in records:
             yield record
             if isinstance(record, Span):
                 if record.paths and record.start and record.kind != "agent" and not record.batched:
-                    claims.append((scope, key, record.id, record.start, "\n".join(record.paths)))
+                    claims += self._rows(task, record.id, record.start, record.end, record.paths)
                 if record.writes and record.end and not record.failed and record.kind in ("tool", "model"):
                     writes += [
                         (scope, key, place, record.end, key_of(record.id)) for place in self._places(record, task)
@@ -73,13 +104,23 @@ class Conflicts:
                     self._keep(key, claims, writes, live)
         self._keep(key, claims, writes, live)
 
+    def _rows(self, task: Task, span: str, start: float, end: float | None, paths: Iterable[str]) -> list[Any]:
+        claim = _Claim(task.key, span, start, end or inf, self._folder(task), "\n".join(paths))
+        return [(self._scope.id, *claim[:2], place, *claim[2:]) for place in claim.places(sought=False)]
+
     def _keep(self, key: int, claims: list[Any], writes: list[Any], live: bool | None) -> None:
         before = self._database.connection.total_changes
-        self._database.insert("INSERT OR IGNORE INTO claims", claims)
+        changed = "(until, folder, globs) {} (excluded.until, excluded.folder, excluded.globs)"
+        self._database.insert(
+            "INSERT INTO claims",
+            claims,
+            f"ON CONFLICT DO UPDATE SET {changed.format('=')} WHERE {changed.format('!=')}",
+        )
         self._database.insert("INSERT OR IGNORE INTO writes", writes)
         if live is not None and self._database.connection.total_changes > before:
-            since, was_live = self._news.get(key, (float("inf"), False))
-            self._news[key] = (min(since, *(row[3] for row in (*claims, *writes))), live or was_live)
+            since, was_live = self._news.get(key, (inf, False))
+            times = (*(row[4] for row in claims), *(row[3] for row in writes))
+            self._news[key] = (min(since, *times), live or was_live)
         claims.clear()
         writes.clear()
 
@@ -93,14 +134,13 @@ class Conflicts:
                 "SELECT task FROM claims WHERE scope = ?1 AND task = value"
                 " UNION ALL SELECT task FROM writes WHERE scope = ?1 AND task = value"
             )
-            below = self.engine.tasks.family(key)[1:]
+            below = self.engine.tasks.family(key, _MAX_FAMILY if task.parent_id else -1)[1:]
             query = f"SELECT value FROM json_each(?2) WHERE EXISTS ({writers})"
-            found = (
-                self.engine.tasks.get(each) for each in self._database.column(query, self._scope.id, listed(below))
-            )
-            self._scope.mark_stale(
-                (each.key for each in found if each and (each.unfinished or not each.project)), Due.KIN
-            )
+            found = self._database.column(query, self._scope.id, listed(below))
+            if not task.parent_id:  # one that has a parent may also be the link that makes kin of two rivals
+                tasks = filter(None, map(self.engine.tasks.get, found))
+                found = [each.key for each in tasks if each.unfinished or not each.project]
+            self._scope.mark_stale(found, Due.KIN)
 
     def judge_news(self) -> None:
         """On the tick, not on arrival: the end of one agent may be in a file that is read a moment later."""
@@ -111,32 +151,45 @@ class Conflicts:
                     self._judge(task, rival, live)
 
     def _rivals(self, task: Task, since: float) -> list[Task]:
-        query = (
-            "SELECT DISTINCT other.task FROM writes own CROSS JOIN writes other INDEXED BY write_places"
-            " WHERE own.scope = ?1 AND own.task = ?2 AND own.at >= ?3 AND other.scope = ?1 AND other.place = own.place"
-            " AND other.at BETWEEN own.at - ?4 AND own.at + ?4 AND other.task != ?2"
-        )
-        keys = set(
-            self._database.column(query, self._scope.id, task.key, since, self.engine.config.alerts.edit_window_seconds)
-        )
-        near = (
-            "SELECT task FROM claims INDEXED BY claim_starts WHERE scope = ? AND start {} AND task != ?"
-            " ORDER BY start {} LIMIT ?"
-        )
-        for claim in self._claims(task):
-            if claim.start >= since:
-                end = self._busy_until(task, claim.span)
-                keys.update(
-                    self._database.column(
-                        near.format("<= ?", "DESC"), self._scope.id, claim.start, task.key, MAX_RIVALS
-                    )
-                )
-                keys.update(
-                    self._database.column(
-                        near.format("BETWEEN ? AND ?", ""), self._scope.id, claim.start, end, task.key, MAX_RIVALS
-                    )
-                )
+        keys = self._fellow_editors(task, since)
+        claims = self._claims(task)
+        family = self.engine.tasks.family(task.key, _MAX_FAMILY) if claims and task.family_last_at else ()
+        kin = {*family, *(each.key for each in self.engine.tasks.ancestors(task))} if claims else set()
+        for claim in claims:
+            for later in (False, True) if claim.start >= since else ():
+                keys.update(islice(self._fellow_claimants(claim, later, kin), MAX_RIVALS))
         return [rival for key in sorted(keys) if (rival := self.engine.tasks.get(key)) and rival.host == task.host]
+
+    def _fellow_editors(self, task: Task, since: float) -> set[int]:
+        nearest = (
+            "SELECT DISTINCT value FROM writes own CROSS JOIN json_each((SELECT json_group_array(task) FROM ("
+            " SELECT DISTINCT task FROM writes INDEXED BY write_places WHERE scope = ?1 AND place = own.place"
+            " AND (at, task) {0} (own.at, ?2) AND own.at {1} ?4 {0}= at AND task != ?2 ORDER BY at {2}, task {2}"
+            " LIMIT ?5))) WHERE own.scope = ?1 AND own.task = ?2 AND own.at >= ?3"
+        )
+        query = f"{nearest.format('<', '-', 'DESC')} UNION {nearest.format('>', '+', '')}"
+        reach = self.engine.config.alerts.edit_window_seconds
+        return set(self._database.column(query, self._scope.id, task.key, since, reach, MAX_RIVALS))
+
+    def _fellow_claimants(self, claim: _Claim, later: bool, kin: set[int]) -> Iterator[int]:
+        """The tasks that claim an overlapping path at the same time, from before it or after it, nearest first."""
+        side = (
+            "> (?3, ?4) AND start < ?5 ORDER BY start, task" if later else "< (?3, ?4) ORDER BY start DESC, task DESC"
+        )
+        query = (
+            f"SELECT {_COLUMNS} FROM (SELECT task, span, place FROM claims INDEXED BY claim_places WHERE scope = ?1"
+            f" AND place = ?2 AND (start, task) {side} LIMIT ?6) CROSS JOIN claims USING (task, span, place)"
+            " WHERE scope = ?1 AND until > ?3 AND task != ?4"
+        )
+        values = (claim.start, claim.task, claim.until, MAX_CLAIMS)
+        rows = {
+            row for at in claim.places(sought=True) for row in self._database.rows(query, self._scope.id, at, *values)
+        }
+        mine, found = claim.anchored, set[int]()
+        for key, _, _, _, folder, globs in sorted(rows, key=lambda row: (row[2], row[0]), reverse=not later):
+            if not (key in kin or key in found) and any(starmap(overlap, product(mine, _anchored(folder, globs)))):
+                found.add(key)
+                yield key
 
     def _judge(self, task: Task, other: Task, live: bool) -> None:
         """One alert for each pair of tasks. It counts the paths on which they clash."""
@@ -160,8 +213,8 @@ class Conflicts:
             self._book.publish(alert, live, lingers=True)
 
     def _claims(self, task: Task) -> list[_Claim]:
-        query = "SELECT task, span, start, globs FROM claims WHERE scope = ? AND task = ? ORDER BY +start DESC LIMIT ?"
-        return [_Claim(*row) for row in self._database.rows(query, self._scope.id, task.key, MAX_RIVALS)]
+        query = f"SELECT {_COLUMNS} FROM claims WHERE scope = ? AND task = ? GROUP BY span ORDER BY +start DESC LIMIT ?"
+        return [_Claim(*row) for row in self._database.rows(query, self._scope.id, task.key, MAX_CLAIMS)]
 
     def _overlapping_claims(self, task: Task, other: Task) -> Iterator[_Clash]:
         mine = self._claims(task)
@@ -175,9 +228,7 @@ class Conflicts:
         for pair in product(*held):
             sides = sorted(pair, key=lambda side: (side[0].start, side[1].id))
             if sides[1][0].start < min(until for _, _, until in sides):
-                globs = (
-                    [(glob, self._anchored(glob, each)) for glob in claim.globs.split("\n")] for claim, each, _ in sides
-                )
+                globs = (zip(claim.globs.split("\n"), claim.anchored, strict=True) for claim, _, _ in sides)
                 if met := next(((a[0], b[0]) for a, b in product(*globs) if overlap(a[1], b[1])), None):
                     evidence = [
                         (each.label, Evidence(claim.start, f"claims {glob}", claim.span or None))
@@ -212,12 +263,12 @@ class Conflicts:
 
     def _places(self, span: Span, task: Task) -> dict[int, str]:
         """The files that a call wrote. With no known folder, a relative path is one file only within a run."""
-        paths = (self._anchored(path, task) for path in span.writes or ())
+        paths = (_joined(self._folder(task), path) for path in span.writes or ())
         run = self.engine.tasks.root_of(task).id
         return {key_of(f"{task.host}:{'' if posixpath.isabs(path) else run}:{path}"): path for path in paths}
 
-    def _anchored(self, path: str, task: Task) -> str:
-        return _joined(task.folder or self.engine.tasks.project_of(task) or "", path)
+    def _folder(self, task: Task) -> str:
+        return task.folder or self.engine.tasks.project_of(task) or ""
 
     def _busy_until(self, task: Task, span: str) -> float:
         """When the span, or else the task, stopped working. Open work lasts as long as its run does."""
@@ -234,4 +285,9 @@ class Conflicts:
         )
 
     def _is_above(self, one: Task, other: Task) -> bool:
-        return any(above.id == one.id for above in self.engine.tasks.ancestors(other))
+        """Of two in one chain that are further apart than is searched, the earlier is taken to be above."""
+        tasks = self.engine.tasks
+        if other.parent_id in (None, one.parent_id) or tasks.root_of(one).id != tasks.root_of(other).id:
+            return False
+        above = [each.id for each in tasks.ancestors(other)]
+        return one.id in above or (len(above) == MAX_DEPTH - 1 and (one.first_at or 0) <= (other.first_at or 0))

@@ -120,9 +120,10 @@ CREATE INDEX alert_ends ON alerts (scope, open_until);
 CREATE INDEX alert_times ON alerts (scope, last_at);
 CREATE INDEX passing_alerts ON alerts (scope) WHERE passing;
 CREATE TABLE claims (
-    scope INTEGER, task INTEGER, span TEXT, start REAL, globs TEXT, PRIMARY KEY (scope, task, span)
+    scope INTEGER, task INTEGER, span TEXT, place INTEGER, start REAL, until REAL, folder TEXT, globs TEXT,
+    PRIMARY KEY (scope, task, span, place)
 ) WITHOUT ROWID;
-CREATE INDEX claim_starts ON claims (scope, start);
+CREATE INDEX claim_places ON claims (scope, place, start, task, until);
 CREATE TABLE writes (
     scope INTEGER, task INTEGER, place INTEGER, at REAL, span INTEGER, PRIMARY KEY (scope, task, place, at, span)
 ) WITHOUT ROWID;

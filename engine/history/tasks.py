@@ -18,7 +18,9 @@ from agenteye.engine.model import TaskUpdate, key_of
 
 MAX_HELD = 1000
 MAX_HEARD = 20_000
+# How far up a task's activity is passed. Its run is found at any depth.
 MAX_DEPTH = 100
+_MAX_ROOTS = 50_000
 _PAGE = 200
 _decode = msgspec.msgpack.Decoder(Task).decode
 _PARTS = (
@@ -36,6 +38,8 @@ class Tasks:
         self._held: Recent[int, Task] = Recent(MAX_HELD)
         self._changed: dict[int, Task] = {}
         self._ranks: Recent[int, Rank] = Recent(MAX_HELD)
+        # The root that each task last had, from which the next search goes on.
+        self._roots: Recent[int, int] = Recent(_MAX_ROOTS)
         # When a line of a task, or of one below it, last arrived while we watched.
         self.heard: Recent[int, float] = Recent(MAX_HEARD)
         # By id: conversations that a client has open and has not logged yet. Only `named` and `latest` give them.
@@ -75,10 +79,12 @@ class Tasks:
     def remove(self, key: int) -> None:
         self._held.pop(key, None)
         self._changed.pop(key, None)
+        if key in self._roots:
+            self._roots.clear()
         self._database.run("DELETE FROM tasks WHERE scope = ? AND key = ?", self._scope.id, key)
 
     def forget_held(self) -> None:
-        for held in (self._held, self._changed, self._ranks):
+        for held in (self._held, self._changed, self._ranks, self._roots):
             held.clear()
         self.projects.forget_held()
 
@@ -90,25 +96,41 @@ class Tasks:
             yield (task := parent)
 
     def root_of(self, task: Task) -> Task:
-        """The topmost ancestor that has a log here."""
-        return [task, *(above for above in self.ancestors(task) if above.seen)][-1] if task.parent_id else task
+        """The topmost ancestor that has a log here. Of a ring of parents, the one with the least id."""
+        if not task.parent_id:
+            return task
+        passed: dict[int, Task] = {}
+        above: Task | None = task
+        while above and (key := above.key) not in passed:
+            passed[key], known = above, self._roots.get(key, key)
+            above = self.named(above.parent_id) if known == key else self.get(known)
+        chain = list(passed.values())
+        ring = [each for each in chain[list(passed).index(above.key) :] if each.seen] if above else []
+        root = min(ring, key=lambda each: each.id) if ring else next((each for each in chain[::-1] if each.seen), task)
+        for key, each in passed.items():
+            self._roots.put(key, root.key)
+            if each is root:
+                break
+        return root
 
     def project_of(self, task: Task) -> str | None:
         """A sub-agent with no project of its own works in its parent's."""
-        return task.project or next((above.project for above in self.ancestors(task) if above.project), None)
+        if task.project or not task.parent_id:
+            return task.project
+        return next((above.project for above in self.ancestors(task) if above.project), self.root_of(task).project)
 
     def repository_of(self, task: Task) -> str | None:
         """Its project as the ledger has it: the same for all worktrees and subfolders."""
         return self.projects.of(self.project_of(task))
 
-    def family(self, key: int) -> list[int]:
-        """The keys of a task and all its descendants."""
+    def family(self, key: int, limit: int = -1) -> list[int]:
+        """The keys of a task and all its descendants, nearest first."""
         self._save()
         query = (
             "WITH RECURSIVE family(key) AS (SELECT ? UNION SELECT tasks.key FROM family CROSS JOIN tasks"
-            " WHERE scope = ? AND parent = family.key AND parent) SELECT key FROM family"
+            " WHERE scope = ? AND parent = family.key AND parent LIMIT ?) SELECT key FROM family"
         )
-        return self._database.column(query, key, self._scope.id)
+        return self._database.column(query, key, self._scope.id, limit)
 
     def in_dispatch_order(self) -> Iterator[Task]:
         at, key = -inf, 0
@@ -162,12 +184,15 @@ class Tasks:
         update, own, mark = self._from_facts(key)
         if update is None:
             return None
-        task = task or Task(update.id)
+        old = (task or self.get(key)) if key in self._roots else None
+        parent, task = old and old.parent_id, task or Task(update.id)
         for name in TaskUpdate.__struct_fields__:
             setattr(task, name, getattr(update, name))
         if task.project_from and (told := self._from_facts(key_of(task.project_from))[0]) and told.project:
             task.project, task.checkout = told.project, told.checkout
         self.projects.learn(task)
+        if old and (not task.seen or parent not in (None, task.parent_id)):
+            self._roots.clear()
         task.model, task.mark = task.context_model or task.model, mark
         task.title, task.paths = task.title or task.prompted_as[0], task.prompted_as[1] or task.paths
         if own:
