@@ -1,6 +1,7 @@
 """Recognises a log's format by its content and feeds its records to the right reader."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -13,7 +14,7 @@ from agenteye.engine.parsing.reader import Foreign, Reader
 from agenteye.engine.parsing.repair import loads, mended, salvage
 from agenteye.engine.readers import all_readers
 from agenteye.engine.redact import without_styles
-from agenteye.engine.sources.names import Trust
+from agenteye.engine.sources.names import Trust, client_home
 
 # Lines held back while the format is unknown: they may be a banner above the records.
 MAX_PREAMBLE_LINES = 200
@@ -146,7 +147,7 @@ class LogParser:
 
     def _claimant(self, record: bytes, fields: dict[str, Any] | None) -> type[Reader] | None:
         line = without_styles(_text(record[:2000])) if fields is None else ""
-        for reader in all_readers():
+        for reader in _likeliest_first(self._path):
             try:
                 if reader.sniff_text(line) if fields is None else reader.sniff(fields, self._path):
                     return reader
@@ -291,3 +292,9 @@ def reason_for(error: Exception) -> str:
     if isinstance(error, RecursionError | MemoryError):
         return "nested too deeply" if isinstance(error, RecursionError) else "too large for the memory at hand"
     return re.sub(r"`\$\.", "`", str(error)) if isinstance(error, ValueError) else f"unexpected shape: {error!r}"
+
+
+def _likeliest_first(path: str) -> Iterator[type[Reader]]:
+    if home := client_home(path):
+        yield from all_readers(home[1])
+    yield from all_readers()

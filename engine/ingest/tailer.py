@@ -13,7 +13,7 @@ from agenteye.engine.ingest.keeper import Keeper
 from agenteye.engine.ingest.log import Log, LogFile
 from agenteye.engine.ingest.survey import Survey
 from agenteye.engine.model import Batch, Presence, TaskUpdate
-from agenteye.engine.sources.names import rotation_of
+from agenteye.engine.sources.names import client_home, rotation_of
 from agenteye.engine.sources.source import SourceDown
 
 if TYPE_CHECKING:
@@ -294,7 +294,8 @@ class Tailer:
         if file.skipped and file.info.path.endswith(".lock") and self._keeper.reading.depth != "ledger":
             from agenteye.engine.readers import all_readers
 
-            for task, pid in filter(None, (reader.marker(file.info.path) for reader in all_readers())):
+            readers = all_readers(home[1] if (home := client_home(file.info.path)) else None)
+            for task, pid in filter(None, (reader.marker(file.info.path) for reader in readers)):
                 file.vouches_for = self._keeper.redactor.line(task)
                 yield self._presence(file, Presence("open", file.info.modified, pid))
 

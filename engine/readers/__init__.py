@@ -42,10 +42,11 @@ def reading_version(log_format: str | None, trust: str) -> str:
 
 
 @cache
-def all_readers() -> "tuple[type[Reader], ...]":
+def all_readers(client: Client | None = None) -> "tuple[type[Reader], ...]":
+    """One client's are much quicker to import than everyone's."""
     from agenteye.engine.parsing.reader import Reader
 
-    return tuple(_subclasses_of(Reader))
+    return tuple(_subclasses_of(Reader, [_packages()[client] if client else __name__]))
 
 
 @cache
@@ -56,7 +57,7 @@ def database_readers() -> "tuple[type[DatabaseReader], ...]":
     return tuple(_subclasses_of(DatabaseReader, keepers))
 
 
-def _subclasses_of(contract: type, packages: Iterable[str] = (__name__,)) -> Iterator[Any]:
+def _subclasses_of(contract: type, packages: Iterable[str]) -> Iterator[Any]:
     import inspect
 
     for package in packages:

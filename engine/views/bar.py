@@ -17,7 +17,7 @@ from agenteye.engine.views.needs import alarms_of
 from agenteye.engine.views.summaries import task_json
 from agenteye.engine.views.task_rows import URGENCY, TaskTable, task_table
 
-_NAME_CHARS = 20
+_NAME_CHARS = 24
 # tmux takes "#" for the start of a style or a command, and a shell's prompt may expand the others.
 _UNFIT_FOR_A_BAR = re.compile(r"[#$`\\%!]")
 

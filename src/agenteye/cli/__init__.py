@@ -36,13 +36,14 @@ def _command_names() -> list[str]:
     return sorted(name[:-3] for name in files if name.endswith(".py") and not name.startswith("_"))
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(only: str | None = None) -> argparse.ArgumentParser:
+    """With `only` a command's name, the others are not even imported."""
     raw = argparse.RawDescriptionHelpFormatter
     description = "top, a profiler and an alarm for AI agents."
     parser = _Parser(prog="agenteye", description=description, epilog=_OVERVIEW, formatter_class=raw)
     parser.add_argument("--version", action="version", version=f"agenteye {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name in _command_names():
+    for name in [only] if only in _command_names() else _command_names():
         module = importlib.import_module(f"agenteye.cli.commands.{name}")
         examples = f"examples:\n{module.EXAMPLES}"
         command = commands.add_parser(
@@ -70,8 +71,8 @@ def _with_command(arguments: list[str]) -> list[str]:
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
     """Sources may stand on both sides of an option."""
-    parser = build_parser()
-    options, extra = parser.parse_known_args(_with_command(arguments))
+    arguments = _with_command(arguments)
+    options, extra = build_parser(arguments[0]).parse_known_args(arguments)
     if extra and (
         not isinstance(getattr(options, "sources", None), list)
         or any(word.startswith("-") and word != "-" for word in extra)
