@@ -137,7 +137,7 @@ def test_the_ranking_stays_whole_past_its_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(recurring, "MAX_SUBJECTS", 1)
     ranking = recurring.Ranking()
     for step in "abc":
-        ranking.add(digest_of(diagnosis_at(write_log(tmp_path, thinking("r", step, 1000)))))
+        ranking.add(digest_of(diagnosis_at(write_log(tmp_path, thinking("r", step, 1000))), None))
     assert [(row.subject, row.saves_usd) for row in ranking.costliest_first()] == [("(others)", 0.01), ("a", 0.005)]
 
 

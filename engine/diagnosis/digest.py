@@ -1,7 +1,7 @@
 """A diagnosis as plain data: all that a scan needs of a run, in a form that can be kept."""
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from agenteye.engine.diagnosis.as_json import diagnosis_json
 from agenteye.engine.diagnosis.diagnose import Diagnosis
@@ -33,14 +33,14 @@ class Digest(Struct):
     detected: list[Detected]
     lines: list[str]
     # Its entry in `scan --json`.
-    json: Raw
+    json: bytes
 
     @property
     def saves_usd(self) -> float:
         return sum(finding.own_usd for finding in self.detected)
 
 
-def digest_of(diagnosis: Diagnosis) -> Digest:
+def digest_of(diagnosis: Diagnosis, project: str | None) -> Digest:
     task, root = diagnosis.run.task, diagnosis.run.root
     detected = [
         Detected(each.pattern, each.subject, each.reason, each.fix, each.habit or each.fix, each.saving, each.own_usd)
@@ -50,12 +50,12 @@ def digest_of(diagnosis: Diagnosis) -> Digest:
     return Digest(
         task.id,
         root.name,
-        task.project,
+        project,
         client_behind(task).title,
         task.first_at,
         root.cost_usd,
         root.unpriced,
         detected,
         diagnosis_lines(diagnosis),
-        Raw(msgspec.json.encode(diagnosis_json(diagnosis))),
+        msgspec.json.encode(diagnosis_json(diagnosis)),
     )

@@ -15,11 +15,11 @@ class UnknownRun(UsageError):
     """`listing` has a line for each run that could be meant."""
 
 
-def all_runs(engine: Engine) -> Iterator[Task]:
+def all_runs(engine: Engine, earliest: float = 0) -> Iterator[Task]:
     """The topmost tasks that were active in the engine's window, oldest first. A plain log is no run."""
     since, until = engine.ledger.window
     for task in engine.tasks.in_dispatch_order():
-        in_window = (task.first_at or 0) <= until and _last_at(task) >= since
+        in_window = (task.first_at or 0) <= until and _last_at(task) >= max(since, earliest)
         if in_window and engine.tasks.root_of(task).id == task.id and not (task.passive and not _has_calls(task)):
             yield task
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from agenteye.cli.options import add_shared_options, add_sources, complain, config_from, exit_status, open_session
+from agenteye.cli.progress import ProgressBar
 from agenteye.cli.runs import add_run_options, chosen_run, mention_unread
 from agenteye.engine.errors import AgenteyeError, UsageError
 
@@ -38,19 +39,17 @@ def run(options: argparse.Namespace) -> int:
     import msgspec
 
     from agenteye.engine.diagnosis.advice import Advice
-    from agenteye.engine.diagnosis.diagnose import diagnose
-    from agenteye.engine.diagnosis.digest import digest_of
+    from agenteye.engine.diagnosis.kept import Digests
     from agenteye.engine.diagnosis.predictions import Check, read_earlier
     from agenteye.engine.diagnosis.recurring import Ranking
     from agenteye.engine.profile.runs import all_runs
-    from agenteye.engine.profile.tree import load_run
     from agenteye.engine.redact import Redactor
 
     config, ranking, advice = config_from(options), Ranking(), Advice()
     period = _choose_period(options, config)
     check = Check(read_earlier(options.against, Redactor(config.redact))) if options.against else None
     with open_session(options, config) as session:
-        engine, payloads = session.read_once().engine, session.payloads
+        engine, kept = session.read_once().engine, Digests(session, options.width)
         mention_unread(engine)
         status = exit_status(session)
         task = chosen_run(engine, options.run_id) if options.run_id else None
@@ -62,8 +61,13 @@ def run(options: argparse.Namespace) -> int:
             complain(f"no run was found{f' {period.lower()}' if period else ''}; agenteye doctor shows what was read")
 
         def digests() -> Iterator["Digest"]:
-            for each in [task] if task else all_runs(engine):
-                digest = digest_of(diagnose(load_run(engine, each), payloads, engine.prices, options.width))
+            # A bar would be drawn into JSON that goes to the terminal.
+            progress = ProgressBar("diagnosing runs") if not (options.json or task) else None
+            count = sum(1 for _ in all_runs(engine)) if progress and sys.stderr.isatty() else 0
+            for done, each in enumerate([task] if task else all_runs(engine), 1):
+                digest = kept.of(each)
+                if progress and count:
+                    progress(done / count)
                 ranking.add(digest)
                 advice.add(digest)
                 if check:
