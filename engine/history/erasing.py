@@ -130,6 +130,7 @@ def _redact_facts(database: Database, redactor: Redactor) -> bool:
     changed = [_redact_table(database, table, columns, redactor) for table, columns in _TEXT_COLUMNS.items()]
     database.run("DELETE FROM checkpoints WHERE log IN (SELECT id FROM logs WHERE redaction != ?)", redactor.stamp)
     database.run("UPDATE logs SET redaction = ?", redactor.stamp)
+    changed.append(database.run("DELETE FROM digests").rowcount > 0)  # they quote arguments that no fact holds
     if any(changed):
         drop_scopes(database, database.column("SELECT id FROM scopes"))
     return any(changed)

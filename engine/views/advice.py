@@ -22,7 +22,7 @@ def recent_advice(monitor: Monitor, wanted: Callable[[], bool] = lambda: True) -
 
     def find(key: int) -> Digest | Undigested | None:
         task = engine.tasks.get(key)
-        return task and digests.find(task)
+        return digests.find(task) if task else None
 
     for key in monitor.ask(runs).result(_ANSWER_SECONDS):
         if not wanted():

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
+import msgspec
+
 from agenteye.engine.alerts.book import AlertBook
 from agenteye.engine.history.notes import Pattern
 from agenteye.engine.history.task import Task
@@ -12,6 +14,7 @@ from agenteye.engine.pipeline import Engine
 from agenteye.engine.probing.signal import Seat
 from agenteye.engine.readers import client_of
 from agenteye.engine.timestamps import iso
+from agenteye.engine.views.hints import hints_of
 
 CARD_PATTERNS = 4
 _CARD_ALERTS = 1000
@@ -57,6 +60,7 @@ def task_json(engine: Engine, task: Task, status: Status | None = None) -> dict[
         "pane": seat and seat.pane,
         "started": iso(task.first_at),
         "duration_ms": round(elapsed_seconds(task, status, engine.clock()) * 1000),
+        "hints": msgspec.to_builtins(hints_of(engine, task, status.state, engine.clock())),
         "context_tokens": task.context,
         "context_window": engine.context_window(task),
         "paths": task.paths,
