@@ -141,14 +141,17 @@ class Session:
         lasting = any(root.optional for source in sources for root in source.roots)
         engine.scope.open(Wanted(name, level, rules, lasting))
 
-    def read_once(self) -> Self:
-        """Reads every source to its end. One that fails is noted in `failures`, and the rest are still read."""
+    def read_once(self, states: bool = True) -> Self:
+        """Reads every source to its end. One that fails is noted in `failures`, and the rest are still read.
+
+        Without `states`, no process is looked at.
+        """
         self.prepare()
         with self.engine.database.in_bulk():
-            self._read()
+            self._read(states)
         return self
 
-    def _read(self) -> None:
+    def _read(self, states: bool) -> None:
         engine, database = self.engine, self.engine.database
         share = (0.7 if self._watchdog else 1) / len(self.tailers or [None])
         for index, tailer in enumerate(self.tailers):
@@ -168,7 +171,7 @@ class Session:
             self.on_progress(1 - left / (stale or 1) * (1 - share * len(self.tailers)))
         self.on_progress(1)
         database.commit()
-        if engine.depth != "ledger":
+        if states and engine.depth != "ledger":
             self.roll.look_once({tailer.source for tailer in self._failed})
         engine.tick()
 

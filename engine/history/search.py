@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from agenteye.engine.history.database import IN_LIST, listed
@@ -55,8 +57,8 @@ def matches(texts: Texts, terms: list[Term], scope: Scope) -> Iterator[Passage]:
     elif terms:
         for passage in _passages(texts, scope, _NEWEST, *bounds, MAX_SCANNED):
             if passage.role in SEARCHED:
-                text = folded(searched_text(passage.role, passage.text))
-                yield from [passage] * all(folded(term.text) in text for term in terms)
+                text = unicodedata.normalize("NFKC", searched_text(passage.role, passage.text))
+                yield from [passage] * all(term.text in text for term in terms)
 
 
 def spread_matches(texts: Texts, terms: list[Term], scope: Scope) -> Iterator[Passage]:
@@ -96,13 +98,7 @@ def snippet_of(passage: Passage, pattern: re.Pattern[str]) -> Snippet:
     """One line of it, from where most of the terms stand together."""
     text = unicodedata.normalize("NFC", " ".join(searched_text(passage.role, passage.text).split()))
     plain = folded(text)
-    found = [match for match, _ in zip(pattern.finditer(plain), range(_MARKS_WEIGHED), strict=False)]
-
-    def terms_from(first: re.Match[str]) -> int:
-        reach = first.start() + SNIPPET_CHARS - _LEAD_CHARS
-        return len({match.lastindex for match in found if first.start() <= match.start() and match.end() <= reach})
-
-    best = max(found, key=terms_from, default=None)
+    best = _densest(list(islice(pattern.finditer(plain), _MARKS_WEIGHED)))
     start = max(best.start() - _LEAD_CHARS, 0) if best else 0
     if best and start:
         start = text.find(" ", start, best.start()) + 1 or start
@@ -111,3 +107,19 @@ def snippet_of(passage: Passage, pattern: re.Pattern[str]) -> Snippet:
     shift = len(lead) - start
     marks = [(match.start() + shift, match.end() + shift) for match in pattern.finditer(plain, start, end)]
     return Snippet(lead + text[start:end] + "…" * (end < len(text)), marks)
+
+
+def _densest(found: list[re.Match[str]]) -> re.Match[str] | None:
+    """The first match from which a snippet reaches the most terms."""
+    within: Counter[int | None] = Counter()
+    best, most, end = None, 0, 0
+    for index, first in enumerate(found):
+        while end < len(found) and (end == index or found[end].end() <= first.start() + SNIPPET_CHARS - _LEAD_CHARS):
+            within[found[end].lastindex] += 1
+            end += 1
+        if len(within) > most:
+            best, most = first, len(within)
+        if most == first.re.groups:
+            break
+        within -= Counter([first.lastindex])
+    return best

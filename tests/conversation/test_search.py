@@ -7,6 +7,7 @@ import pytest
 
 from agenteye.engine.history import search
 from agenteye.engine.history.text_index import terms_of
+from agenteye.engine.model import Passage
 from agenteye.engine.views.conversation.hits import PER_TASK, find
 from tests.conversation.support import cart_rows, found, printed, write_cart
 from tests.readers.claude_logs import FORK, SESSION, prompt, reply, text
@@ -69,6 +70,13 @@ def test_each_kind_of_query_finds_and_marks_its_text(finder):
     assert len(finder("race cond", unfinished=True)) == 2
 
 
+def test_a_snippet_is_taken_from_where_the_words_stand_together():
+    filler = "and so on " * 30
+    passage = Passage(1, 1, 0, "reply", f"cart {filler} total {filler} the total of a cart {filler}")
+    text, marks = search.snippet_of(passage, search.marker(terms_of("cart total")))
+    assert ([text[start:end] for start, end in marks], "the total of a cart" in text) == (["total", "cart"], True)
+
+
 def test_no_query_is_an_error(finder):
     draw = random.Random(3)
     pieces = [*"\"'*^():-+{}[]\\%_ \0\n\udc80\u0301＂", "AND", "OR", "NEAR", "text:", "race", "总", "ﷺ"]
@@ -91,6 +99,7 @@ def test_a_hit_shows_once_under_the_task_that_it_counts_for(tmp_path):
         **{"at": hit["at"], "role": "tool", "snippet": "pytest -x tests/test_cart.py", "marks": [[16, 28]]},
     }
     assert "Committed." in printed("search", "committed", tmp_path)
+    assert "pytest -x" in printed("search", "-x", tmp_path, "--limit", "1")
 
 
 def test_hits_can_be_narrowed_by_time_project_and_source(tmp_path):

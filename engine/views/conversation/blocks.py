@@ -14,6 +14,7 @@ from agenteye.engine.views.conversation import markup, tables, wording
 from agenteye.engine.views.conversation.edits import Change, shortened, tally
 from agenteye.engine.views.conversation.markup import Runs, Tone
 from agenteye.engine.views.conversation.messages import Conversation, Message
+from agenteye.engine.views.conversation.wrapping import cells_of, wrapped
 
 BLOCK_CHARS = 2000
 _BLOCK_LINES = 40
@@ -118,7 +119,7 @@ def lines_of(block: Block, width: int) -> list[Runs]:
     margin: Runs = [(" " * block.indent, "text")]
     if block.form == "code":
         margin.append(("│ ", "muted"))
-    room = max(width - markup.cells_of(margin), _FEWEST_CELLS)
+    room = max(width - cells_of(margin), _FEWEST_CELLS)
     if block.form == "prose":
         return [[*margin, *row] for row in _prose(lines, block.tone, room)]
     if block.language:
@@ -128,7 +129,7 @@ def lines_of(block: Block, width: int) -> list[Runs]:
     return [
         [*margin, *row]
         for line, runs in zip(lines, styled, strict=True)
-        for row in markup.wrapped(runs, room, min(markup.hanging_indent(line) + (block.form == "diff"), room // 2))
+        for row in wrapped(runs, room, min(markup.hanging_indent(line) + (block.form == "diff"), room // 2))
     ]
 
 
@@ -139,9 +140,7 @@ def _prose(lines: list[str], tone: Tone, width: int) -> Iterator[Runs]:
             yield from table
             continue
         for line in some:
-            yield from markup.wrapped(
-                markup.prose_runs(line, tone), width, min(markup.hanging_indent(line), width // 2)
-            )
+            yield from wrapped(markup.prose_runs(line, tone), width, min(markup.hanging_indent(line), width // 2))
 
 
 def _title(block: Block, width: int) -> Runs:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from agenteye.engine.history.database import IN_LIST, listed
 from agenteye.engine.history.search import Scope, Snippet, marker, matches, snippet_of, spread_matches
 from agenteye.engine.history.task import Task
 from agenteye.engine.history.text_index import Term, folded, searched_text
@@ -24,16 +25,11 @@ _ROLES = {"prompt": "user", "reply": "assistant"}
 
 class Hit(NamedTuple):
     task: Task
-    # The topmost task above it.
-    root: Task
+    project: str | None
     span: Span
     at: float
     role: str
     snippet: Snippet
-
-    @property
-    def project(self) -> str | None:
-        return self.task.project or self.root.project
 
     @property
     def client(self) -> str | None:
@@ -62,10 +58,11 @@ class Found(NamedTuple):
 
 
 def find(engine: Engine, library: Library, terms: list[Term], limit: int, project: str | None = None) -> Found:
-    texts, scope = library.texts, Scope(library.logs, *engine.ledger.window)
-    rows = list(islice(_placed(engine, matches(texts, terms, scope), project), limit * _SPARE))
+    tasks, logs = (None, library.logs) if project is None else _within(engine, project)
+    texts, scope = library.texts, Scope(logs, *engine.ledger.window)
+    rows = list(islice(_placed(engine, matches(texts, terms, scope), tasks), limit * _SPARE))
     if spread := not rows:
-        rows = list(islice(_placed(engine, spread_matches(texts, terms, scope), project), limit * _SPARE))
+        rows = list(islice(_placed(engine, spread_matches(texts, terms, scope), tasks), limit * _SPARE))
     # The index drops punctuation, which may be what tells `a.b` from `a b`.
     if literals := [folded(term.text.rstrip("*")) for term in terms if not term.text.rstrip("*").isalnum()]:
         rows.sort(key=lambda row: -sum(map(folded(searched_text(row[0].role, row[0].text)).__contains__, literals)))
@@ -78,11 +75,13 @@ def find(engine: Engine, library: Library, terms: list[Term], limit: int, projec
     for passage, span, task in (rows[index] for index in sorted(index for _, index in sorted(crowded)[:limit])):
         at = span.start if span.kind == "turn" and span.start else passage.at
         role = _ROLES.get(passage.role, "tool")
-        hits.append(Hit(task, engine.tasks.root_of(task), span, at, role, snippet_of(passage, pattern)))
+        hits.append(Hit(task, engine.tasks.repository_of(task), span, at, role, snippet_of(passage, pattern)))
     return Found(hits, len(rows) > limit, spread and bool(hits))
 
 
-def _placed(engine: Engine, passages: Iterator[Passage], project: str | None) -> Iterator[tuple[Passage, Span, Task]]:
+def _placed(
+    engine: Engine, passages: Iterator[Passage], tasks: set[int] | None
+) -> Iterator[tuple[Passage, Span, Task]]:
     """Text whose span is gone stood in for a better record."""
     said: set[tuple[object, ...]] = set()
     while some := list(islice(passages, 100)):
@@ -90,7 +89,7 @@ def _placed(engine: Engine, passages: Iterator[Passage], project: str | None) ->
         for passage in some:
             span = spans.get(passage.span)
             task = engine.tasks.named(span.task) if span else None
-            if span and task and (project is None or _is_in(engine, task, project)):
+            if span and task and (tasks is None or task.key in tasks):
                 # A trace repeats a prompt or a reply on the spans around it.
                 echoes = passage.role in _ROLES and client_of(task.format).traced
                 key = (task.id, passage.role, hash(passage.text)) if echoes else (passage.span, passage.role)
@@ -99,6 +98,9 @@ def _placed(engine: Engine, passages: Iterator[Passage], project: str | None) ->
                     yield passage, span, task
 
 
-def _is_in(engine: Engine, task: Task, project: str) -> bool:
-    its = task.project or engine.tasks.root_of(task).project or ""
-    return its == project or its.endswith("/" + project.strip("/"))
+def _within(engine: Engine, project: str) -> tuple[set[int], list[int]]:
+    """The keys of a project's tasks, and the logs that hold them."""
+    from agenteye.engine.views.ledger_rows import tasks_of_projects
+
+    keys = set(tasks_of_projects(engine, engine.tasks.projects.matching(project)))
+    return keys, engine.database.column(f"SELECT DISTINCT log FROM own_task_facts WHERE task {IN_LIST}", listed(keys))

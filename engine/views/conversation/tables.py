@@ -3,7 +3,8 @@
 import re
 from itertools import zip_longest
 
-from agenteye.engine.views.conversation.markup import Runs, Tone, cells_of, inline_runs, wrapped
+from agenteye.engine.views.conversation.markup import Runs, Tone, inline_runs
+from agenteye.engine.views.conversation.wrapping import cells_of, wrapped
 
 _GAP = 2
 _NARROWEST = 6

@@ -73,6 +73,10 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     """Sources may stand on both sides of an option."""
     arguments = _with_command(arguments)
     options, extra = build_parser(arguments[0]).parse_known_args(arguments)
+    if extra and "query" in options and options.query not in arguments[1 : arguments.index(extra[0], 1)]:
+        # A query may look like an option, such as --force. What was taken for the query is then a source.
+        options.sources = [options.query] * (options.query is not None) + options.sources
+        options.query = extra.pop(0)
     if extra and (
         not isinstance(getattr(options, "sources", None), list)
         or any(word.startswith("-") and word != "-" for word in extra)

@@ -32,7 +32,7 @@ MAX_HITS = 1000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("query", metavar="QUERY", help="words that must all occur; quotes make a phrase")
+    parser.add_argument("query", metavar="QUERY", nargs="?", help="words that must all occur; quotes make a phrase")
     add_sources(parser)
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument("--project", metavar="P", help="only this project: its folder, or the end of that")
@@ -46,11 +46,13 @@ def run(options: argparse.Namespace) -> int:
     from agenteye.engine.history.text_index import MAX_QUERY_CHARS, terms_of
     from agenteye.engine.views.conversation.hits import SPREAD, find
 
+    if options.query is None:
+        raise UsageError("search needs a QUERY (see agenteye search --help)")
     if len(options.query) > MAX_QUERY_CHARS:
         raise UsageError(f"a query can have at most {MAX_QUERY_CHARS:,} characters")
     config = config_from(options)
     with open_session(options, config) as session:
-        engine = session.read_once().engine
+        engine = session.read_once(states=False).engine
         session.on_progress = ProgressBar("indexing text")
         remarks = session.library.catch_up(session.on_progress)
         found = find(engine, session.library, terms_of(options.query), int(options.limit), options.project)
