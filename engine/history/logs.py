@@ -33,6 +33,7 @@ class FileMark(Struct, gc=False, array_like=True):
     first: int = 0
     # A database is not read by bytes: this says which of its rows have been.
     progress: bytes = b""
+    drift: str | None = None
 
 
 class Cursor(Struct, gc=False, array_like=True):

@@ -105,6 +105,6 @@ class Backlog:
             del self._pending[log]
             self._done_bytes += listed.size
             for file, mark in zip(log.files, cursor.files, strict=False):
-                file.offset, file.first = file.info.size, mark.first
+                file.offset, file.first, file.drift = file.info.size, mark.first, mark.drift
             self.disturbed += [log] * (log.is_database and not cursor.complete)
         return delivery

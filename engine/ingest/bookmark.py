@@ -48,6 +48,7 @@ def mark_of(file: LogFile) -> FileMark:
     info = file.info
     mark = FileMark(file.inode, info.size, info.modified, info.changed, file.key)
     mark.format, mark.skipped, mark.fruitful, mark.first = file.format, file.skipped, file.fruitful, file.first
+    mark.drift = file.drift
     return mark
 
 
@@ -91,4 +92,4 @@ def recall(log: Log, marks: list[FileMark]) -> None:
     """The files take the keys by which the stored spans know them."""
     for file, mark in zip(log.files, marks, strict=True):
         file.key, file.format, file.fruitful, file.first = mark.key, mark.format, mark.fruitful, mark.first
-        file.skipped = mark.skipped
+        file.skipped, file.drift = mark.skipped, mark.drift

@@ -96,6 +96,8 @@ class DatabaseFollower:
         file.offset = file.offset if file.backlog else info.size
         has_news = batch != Batch(file.key)
         batch.format, batch.skipped = self._database.reader.name if self._database else None, self._trouble
+        self._progress.watch.check(batch, info.path, (), self._out, answered=bool(batch.unread))
+        file.drift = self._progress.watch.verdict
         batch.records, packed = self._cursor.records - records, self._progress.packed()
         if (
             has_news

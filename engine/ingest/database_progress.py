@@ -12,6 +12,7 @@ from msgspec import Struct, field
 
 from agenteye.engine.history.logs import Cursor
 from agenteye.engine.ingest.databases import Database, Message, Unrecognised
+from agenteye.engine.ingest.drift import DriftWatch
 from agenteye.engine.model import key_of
 from agenteye.engine.parsing.collector import Collector
 from agenteye.engine.redact import Redactor
@@ -45,6 +46,7 @@ class Progress(Struct, array_like=True):
     sessions_time: float | None = None
     # What was passed on holds something that the database no longer does.
     diverged: bool = False
+    watch: DriftWatch = field(default_factory=DriftWatch)
 
     @classmethod
     def at(cls, cursor: Cursor) -> Self | None:

@@ -12,6 +12,7 @@ from agenteye.engine.history.logs import Cursor, FileMark
 from agenteye.engine.ingest import checkpoints
 from agenteye.engine.ingest.bookmark import ANCHOR_BYTES, HEAD_BYTES, Bookmark, Step, mark_of
 from agenteye.engine.ingest.database_follower import DatabaseFollower
+from agenteye.engine.ingest.drift import DriftWatch
 from agenteye.engine.ingest.log import Log, LogFile
 from agenteye.engine.ingest.parser import LogParser
 from agenteye.engine.model import Batch, Place, key_of, key_of_bytes
@@ -72,6 +73,7 @@ class Follower:
         self._log, self._source, self._redactor, self._chunk_bytes = log, source, redactor, chunk_bytes
         self._out = out or Collector(bookmark.depth, redactor)
         self._parser = LogParser(log.path, source.label(log.name), log.trust, self._out)
+        self._watch = DriftWatch()
         self._parts: dict[LogFile, _Part] = {}
         self._current: _Part | None = None
         self._planned = [file.key for file in log.files]
@@ -143,7 +145,7 @@ class Follower:
             cut_short = "compressed data ends early" if part.decoder.unfinished else None
             if records or released or cut_short or before != (self._parser.format, self._parser.refusal):
                 self._cursor.exact = False  # more lines might have given these another meaning
-                yield self._take(part, len(records), cut_short)
+                yield self._take(part, records, cut_short)
 
     def read_whole(self) -> Iterator[Step]:
         while (file := self.next_file()) and not self.lost:
@@ -194,7 +196,7 @@ class Follower:
                     some, held_bytes = records[:_BATCH_RECORDS], 0
                     del records[:_BATCH_RECORDS]
                     self._feed(part, some)
-                    yield self._take(part, len(some))
+                    yield self._take(part, some)
                     if self._parser.refusal and len(records) > _BATCH_RECORDS:
                         part.stuck = True
                         return
@@ -210,7 +212,7 @@ class Follower:
             self._out.place = (part.key, 0, 0)
             self._out.unread(b"(the rest of the file)", fault)
         part.stuck |= self._parser.refusal is not None and file.offset > LIVE_CHUNK_BYTES
-        batch, cursor = self._take(part, len(records), fault)
+        batch, cursor = self._take(part, records, fault)
         if file.offset == file.info.size:
             cursor.state = self._checkpoint(part)
         yield batch, cursor
@@ -232,14 +234,16 @@ class Follower:
         self._out.part = part.name
         self._parser.feed(part.key, records)
 
-    def _take(self, part: _Part, records: int, fault: str | None = None) -> Step:
+    def _take(self, part: _Part, records: list[Record], fault: str | None = None) -> Step:
         self._parser.flush()
         batch = self._out.take(part.key)
         if not self._closing:
             self._out.shrink()
-        batch.format, batch.records, batch.skipped = self._parser.format, records, fault or self._parser.refusal
+        batch.format, batch.records, batch.skipped = self._parser.format, len(records), fault or self._parser.refusal
+        self._watch.check(batch, self._log.path, (record for _, record in records), self._out)
+        self._log.files[-1].drift = self._watch.verdict
         cursor = self._cursor
-        cursor.records += records
+        cursor.records += len(records)
         cursor.reports += batch.repeats + sum([entry.metered for entry in batch.entries])
         if batch.redactions:
             cursor.redactions = dict(Counter(cursor.redactions) + Counter(batch.redactions))
@@ -271,15 +275,15 @@ class Follower:
         if part.framer.unfinished() or self._parser.undecided or self._out.timed_by_file:
             return None
         self._saved_at = part.offset
-        return checkpoints.saved(
-            (self._parser, self._out, part, cursor.records, cursor.reports, cursor.redactions), self._redactor
-        )
+        counts = cursor.records, cursor.reports, cursor.redactions
+        return checkpoints.saved((self._parser, self._out, part, self._watch, counts), self._redactor)
 
     def _restore(self, data: bytes) -> None:
         state = checkpoints.restored(data, self._redactor)
         # Another process may have put a later one there since the files were checked.
         if state and state[2].offset <= self.bookmark.cursor.files[0].offset:
-            self._parser, self._out, part, self._cursor.records, self._cursor.reports, self._cursor.redactions = state
+            self._parser, self._out, part, self._watch, counts = state
+            self._cursor.records, self._cursor.reports, self._cursor.redactions = counts
             file = self._log.files[0]
             self._current = self._parts[file] = part
             self._saved_at = file.offset = part.offset

@@ -36,6 +36,8 @@ class LogFile(Struct, array_like=True, gc=False, eq=False):
     begun: bool = False
     # A hash of that record, by which the content is known under another name.
     first: int = 0
+    # What suggests that its format is no longer the one that its reader knows.
+    drift: str | None = None
 
     @property
     def inode(self) -> str:

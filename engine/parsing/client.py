@@ -46,6 +46,11 @@ class Client(Struct, frozen=True, kw_only=True, eq=False):
     title: str
     # The names of its readers.
     formats: tuple[str, ...]
+    # Those that hold its conversations, in which a lack of calls or of their tokens means that the format has changed.
+    chats: tuple[str, ...] = ()
+    logs_tokens: bool = True
+    # Regular expressions for a record which shows that a model has answered, as any count of output tokens does.
+    reply_signs: tuple[bytes, ...] = ()
     # Raised when a fix changes what its readers make of a log. Its logs that survive are then read again.
     version: int = 1
     # Its logs give times without a zone, which are taken to be in ours.

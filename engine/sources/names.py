@@ -67,6 +67,14 @@ def keeper_of(path: str) -> Client | None:
     return next((client for pattern, client in _DATABASES if pattern.search(path)), None)
 
 
+def writer_of(path: str) -> Client | None:
+    """The client whose logs have such a path."""
+    if match := _HOME_MARK.search(path):
+        return _HOMED[(match.lastindex or 0) - 1]
+    named = (client for client in _CLIENTS for name in client.log_names if re.search(f"(?:{name})$", path))
+    return keeper_of(path) or next(named, None)
+
+
 def client_home(path: str) -> tuple[str, Client] | None:
     """A client's own folder, if the path shows that it lies in one."""
     if match := _HOME_MARK.search(path):

@@ -8,6 +8,7 @@ from msgspec import Struct
 from agenteye.engine.ledger.prices import bundled_table
 from agenteye.engine.session import Session
 from agenteye.engine.units import plural
+from agenteye.engine.views.drift import Drift, drifted
 
 # Of each kind, so many files are named. All are counted.
 MAX_NAMED = 1000
@@ -31,6 +32,7 @@ class Audit(Struct):
     skipped: list[Skipped]
     # Files of a known format that yielded nothing.
     empty: list[str]
+    drifted: list[Drift]
     records: int
     repeats_merged: int
     unread_by_file: dict[str, int]
@@ -59,11 +61,12 @@ def audit_of(session: Session, unpriced_calls: int) -> Audit:
             elif file.format and file.format != "plain" and not file.fruitful:
                 empty.append(label(file.info.path))
     skipped.sort(key=lambda item: (not item.is_loss, item.path))
-    gap = engine.reconciler.gap()
+    gap, drifts = engine.reconciler.gap(), drifted(session)
     reasons = [*session.failures, *engine.accounts.caveats]
     for number, noun, reason in (
         (unpriced_calls, "call", "with no price or no token counts, so the dollars are a floor"),
         (engine.accounts.unread_count, "line", "could not be read"),
+        (sum(not drift.why.startswith(_LOSSES) for drift in drifts), "log", "may be in a newer format: see `doctor`"),
         (sum(item.is_loss for item in skipped), "file", "could not be read whole"),
     ):
         if number:
@@ -77,6 +80,7 @@ def audit_of(session: Session, unpriced_calls: int) -> Audit:
         len(skipped),
         [Skipped(clean(item.path, 1000), clean(item.why)) for item in skipped[:MAX_NAMED]],
         [clean(path, 1000) for path in sorted(empty)[:MAX_NAMED]],
+        drifts[:MAX_NAMED],
         records,
         max(reports - engine.ledger.all_metered(), 0),
         engine.accounts.unread_by_file(),

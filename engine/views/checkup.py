@@ -9,12 +9,14 @@ import msgspec
 
 from agenteye.engine import units
 from agenteye.engine.config import Config
+from agenteye.engine.readers import client_of
 from agenteye.engine.session import Session
 from agenteye.engine.views.audit import Audit, audit_of
 from agenteye.engine.views.ledger_rows import ledger_sums
 from agenteye.engine.views.pages import facts, section
 
 MAX_LISTED = 20
+_UPGRADE = ["If the client has changed its format, a newer agenteye may read it."]
 
 
 def checkup(session: Session, config_file: str | None) -> list[str]:
@@ -28,14 +30,18 @@ def checkup(session: Session, config_file: str | None) -> list[str]:
     ]
     hint = ['Give a model its price with [prices."name"] in the config, or an alias under [aliases].'] * bool(unpriced)
     unread = [
-        f"{file}, byte {line.place[1]:,}: {line.reason}" for file, line in session.engine.accounts.latest_unread()
+        f"{file}, {'row' if line.place[2] < 0 else 'byte'} {line.place[1]:,}: {line.reason}"
+        for file, line in session.engine.accounts.latest_unread()
     ]
+    drifts = [f"{drift.path} ({drift.client}): {drift.why}" for drift in audit.drifted]
     clients = (
         ("clients' totals", audit.client_total_usd),
         ("beyond logged calls", audit.unlogged_cost_usd),
         ("ledger above them by", audit.above_client_total_usd or None),
     )
     return [
+        *section("Clients found", facts(_clients(session, audit)) or ["none"]),
+        *section("Not understood, so the totals may be short", _some(drifts) + _UPGRADE * bool(drifts)),
         *section("Looked in", _places(session)),
         *section(
             "Formats found",
@@ -53,6 +59,21 @@ def checkup(session: Session, config_file: str | None) -> list[str]:
 
 def _some(lines: list[str]) -> list[str]:
     return lines[:MAX_LISTED] + [f"… and {len(lines) - MAX_LISTED:,} more"] * (len(lines) > MAX_LISTED)
+
+
+def _clients(session: Session, audit: Audit) -> Iterator[tuple[str, str]]:
+    files: Counter[str] = Counter()
+    latest: dict[str, float] = {}
+    for tailer in session.tailers:
+        for file in list(tailer.catalog.by_path.values()):
+            if file.format and (client := client_of(file.format)).name:
+                files[client.title] += 1
+                latest[client.title] = max(latest.get(client.title, 0), file.info.modified - tailer.source.clock_skew)
+    drifts = Counter(drift.client for drift in audit.drifted)
+    for title in sorted({*files, *drifts}, key=str.casefold):
+        age = units.age(max(session.engine.clock() - latest.get(title, 0), 0))
+        read = [f"{units.plural(files[title], 'file')}, last written {age} ago"] * (title in files)
+        yield title, "; ".join(read + [f"{drifts[title]:,} not understood"] * (title in drifts))
 
 
 def _places(session: Session) -> Iterator[str]:

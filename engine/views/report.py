@@ -31,7 +31,9 @@ def build_report(session: Session, grouping: Grouping | None = None) -> Report:
             {"key": row.key, **({"name": row.name} if row.name else {}), **row.totals.all_keys()}
             for row in ledger_rows(engine, grouping)
         ]
-    report["audit"] = msgspec.to_builtins(audit_of(session, sums.totals.unpriced_calls))
+    report["audit"] = msgspec.to_builtins(audit := audit_of(session, sums.totals.unpriced_calls))
+    if audit.drifted and not (sums.totals.model_calls or sums.totals.priced):  # all there is could not be read
+        report["totals"] |= {key: None for key in report["totals"] if key.endswith(("_tokens", "_usd"))}
     if not grouping:
         report |= _activity(session)
     report["unread_lines"] = engine.accounts.unread_count

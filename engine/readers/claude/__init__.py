@@ -18,6 +18,7 @@ CLIENT = Client(
     name="claude",
     title="Claude Code",
     formats=("claude", "claude-stream", "claude-status", "claude-agent-note"),
+    chats=("claude",),
     folders=_folders,
     variables=("CLAUDE_CONFIG_DIR",),
     home_marks=(r"projects/(?:-[^/]*/[^/]+|[^/]+/[0-9a-f-]{36})(?i:\.jsonl)(?:\.gz|\.zst)?",),

@@ -12,6 +12,7 @@ CLIENT = Client(
     name="cline",
     title="Cline",
     formats=("cline", "cline-session", "cline-compaction"),
+    chats=("cline",),
     folders=_folders,
     variables=("CLINE_DIR", "CLINE_DATA_DIR", "CLINE_SESSION_DATA_DIR"),
     home_marks=(r"sessions/[^/]+/[^/]+\.messages\.(?i:json)[^/]*",),

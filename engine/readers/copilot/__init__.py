@@ -6,6 +6,7 @@ CLIENT = Client(
     name="copilot",
     title="Copilot CLI",
     formats=("copilot", "copilot-workspace"),
+    chats=("copilot",),
     folders=lambda environment: [f"{environment.get('COPILOT_HOME', '~/.copilot')}/session-state"],
     variables=("COPILOT_HOME",),
     home_marks=(r"session-state/[^/]+/events\.[^/]+",),

@@ -19,6 +19,8 @@ CLIENT = Client(
     name="crush",
     title="Crush",
     formats=("crush",),
+    chats=("crush",),
+    logs_tokens=False,
     unordered=True,
     # Relative, because a running Crush writes to the folder that it was started in.
     folders=lambda environment: [".crush/crush.db"],

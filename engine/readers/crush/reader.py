@@ -162,6 +162,8 @@ class CrushReader(DatabaseReader):
             for part in parts:
                 if part.type == "tool_result" and sent.is_new(part.data.tool_call_id):
                     self._result(self.out.span(scoped(str(reply), part.data.tool_call_id), session), part.data, start)
+        elif role not in ("user", "system"):
+            raise ValueError(f"a message of the unknown role {role}")
         return role != "assistant" or finish is not None
 
     def _prompt(self, session: str, identity: str, at: float, text: str) -> None:

@@ -8,6 +8,7 @@ CLIENT = Client(
     name="kilo",
     title="Kilo",
     formats=("kilo",),
+    chats=("kilo",),
     unordered=True,
     folders=lambda environment: database_paths(environment, "kilo", "KILO_DB"),
     variables=("KILO_DB",),

@@ -6,6 +6,7 @@ CLIENT = Client(
     name="kimi",
     title="Kimi Code",
     formats=("kimi", "kimi-state"),
+    chats=("kimi",),
     folders=lambda environment: [f"{environment.get('KIMI_CODE_HOME', '~/.kimi-code')}/sessions"],
     variables=("KIMI_CODE_HOME",),
     home_marks=(r"sessions/wd_[^/]+/[^/]+/agents/[^/]+/wire\.[^/]+",),

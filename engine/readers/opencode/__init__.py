@@ -16,6 +16,7 @@ CLIENT = Client(
     name="opencode",
     title="OpenCode",
     formats=("opencode",),
+    chats=("opencode",),
     unordered=True,
     folders=lambda environment: database_paths(environment, "opencode", "OPENCODE_DB"),
     variables=("OPENCODE_DB",),

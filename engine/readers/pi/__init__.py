@@ -12,6 +12,7 @@ CLIENT = Client(
     name="pi",
     title="Pi",
     formats=("pi",),
+    chats=("pi",),
     folders=_folders,
     variables=("PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"),
     home_marks=(r"sessions/--[^/]*--/[^/]+",),

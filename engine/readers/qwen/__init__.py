@@ -12,6 +12,7 @@ CLIENT = Client(
     name="qwen",
     title="Qwen Code",
     formats=("qwen", "qwen-agent-note", "qwen-process", "qwen-exits"),
+    chats=("qwen",),
     folders=_folders,
     variables=("QWEN_RUNTIME_DIR", "QWEN_HOME"),
     home_marks=(r"projects/[^/]+/chats/(?:archive/)?[0-9a-f-]{36}\.[^/]+",),

@@ -20,6 +20,7 @@ CLIENT = Client(
     name="vak",
     title="vak",
     formats=("vak", "vak-costs"),
+    chats=("vak",),
     folders=_folders,
     variables=("VAK_HOME",),
     unopened=((_SEALED_LEDGER, ENCRYPTED),),
