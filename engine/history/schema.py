@@ -42,7 +42,7 @@ CREATE TABLE sightings (
 CREATE INDEX sighting_keys ON sightings (key);
 CREATE INDEX sighting_tasks ON sightings (task, at);
 CREATE TABLE spans (
-    sighting INTEGER PRIMARY KEY, id TEXT, kind TEXT, parent TEXT, name TEXT, start REAL, end REAL, status TEXT,
+    sighting INTEGER PRIMARY KEY, id TEXT, kind TEXT, parent, name TEXT, start REAL, end REAL, status TEXT,
     summary TEXT, result TEXT, result_chars INTEGER, call_key INTEGER, same_outcome INTEGER, gate TEXT, places BLOB,
     more TEXT
 );
