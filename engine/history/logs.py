@@ -127,6 +127,11 @@ class Logs:
         """It was blanked when all that the log held was forgotten."""
         self._database.run("UPDATE logs SET path = ? WHERE id = ? AND path = ''", path, log)
 
+    def written_at(self, log: int) -> float:
+        """When its files were last written to, on their host's clock; 0 if it has none."""
+        marks = self._database.decoded(_decode_files, self._database.value("SELECT files FROM logs WHERE id = ?", log))
+        return max((mark.modified for mark in marks), default=0.0)
+
     def make_lasting(self, logs: list[int]) -> None:
         if logs:
             self._database.run(f"UPDATE logs SET lasting = 1 WHERE id {IN_LIST}", listed(logs))

@@ -53,6 +53,8 @@ class Task(TaskUpdate, array_like=True, gc=False):
     minds_family: bool = False
     # The latest mark of its logs, which changes whenever any of its records does.
     mark: int = 0
+    # How far in the future its latest record was dated when it was written, if it was.
+    dated_ahead: float = 0.0
 
     @property
     def key(self) -> int:

@@ -1,5 +1,6 @@
 """A scope's tasks: each made from what all its logs say of it, and tied to its parent."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from math import inf
@@ -8,6 +9,7 @@ import msgspec
 
 from agenteye.engine.bounded import Recent
 from agenteye.engine.history.database import IN_LIST, listed
+from agenteye.engine.history.logs import Logs
 from agenteye.engine.history.merging import Rank, TaskPart, merged_task
 from agenteye.engine.history.projects import Projects
 from agenteye.engine.history.rows import TASK_MORE, pack
@@ -21,6 +23,8 @@ MAX_HEARD = 20_000
 # How far up a task's activity is passed. Its run is found at any depth.
 MAX_DEPTH = 100
 _MAX_ROOTS = 50_000
+# Clocks differ a little. A time that is further ahead is wrong.
+FUTURE_SECONDS = 60
 _PAGE = 200
 _decode = msgspec.msgpack.Decoder(Task).decode
 _PARTS = (
@@ -153,6 +157,12 @@ class Tasks:
         logged = self._database.value("SELECT count(active_at) FROM tasks WHERE scope = ?", self._scope.id)
         return int(logged) + len(self.just_opened())
 
+    def dated_ahead(self, limit: int) -> list[Task]:
+        """Those that have a record whose time has yet to come."""
+        query = "SELECT DISTINCT task FROM own_task_facts WHERE last_at > ? LIMIT ?"
+        keys = self._database.column(query, time.time() + FUTURE_SECONDS + min([0, *self.skews.values()]), limit)
+        return [task for key in keys if (task := self.get(key)) and task.dated_ahead]
+
     def unreconciled(self) -> list[int]:
         """Those that have changed since this was last asked."""
         self._save()
@@ -201,8 +211,21 @@ class Tasks:
                 own.format,
                 f"{own.host}:{own.path}" if own.host else own.path,
             )
-        task.clock_skew = self.skews.get(task.host, 0.0)
+        task.clock_skew, task.dated_ahead = self.skews.get(task.host, 0.0), 0.0
+        if own and (task.last_at or 0) > time.time() + task.clock_skew + FUTURE_SECONDS:
+            self._date_back(task, own.log)
         return task
+
+    def _date_back(self, task: Task, log: int) -> None:
+        """No record is later than its file's last write. Else the task would seem active until its time had come."""
+        now = time.time() + task.clock_skew
+        written_at = min(Logs(self._database).written_at(log) or now, now)
+        task.dated_ahead = (task.last_at or 0) - written_at
+        if (task.first_at or 0) > now:  # its writer's clock is wrong, and not just one line
+            task.clock_skew += task.dated_ahead
+        else:
+            task.last_at = max(written_at, task.first_at or 0)
+            task.state_at = task.state_at and min(task.state_at, task.last_at)
 
     def gather_family(self, task: Task) -> None:
         self._save()
@@ -220,7 +243,8 @@ class Tasks:
                 break
             each.family_last_at = each.family_last_at if each is task else max(each.family_last_at, latest)
             heard = self.heard.put(each.key, heard_at) if heard_at else self.heard.get(each.key, 0.0)
-            each.active_at = max(max(each.last_at or 0, each.family_last_at) - task.clock_skew, heard)
+            dated = max(each.last_at or 0, each.family_last_at) - task.clock_skew
+            each.active_at = max(dated if dated < time.time() + FUTURE_SECONDS else heard or time.time(), heard)
             stirred.append(self.put(each))
         return stirred
 

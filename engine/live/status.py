@@ -81,8 +81,9 @@ def status_of(
         args = args or verdict.detail or tool
     fields = {"tool": tool, "args": args, "detail": verdict.detail, "model": task.model or ""}
     template: str = getattr(config.status, verdict.template)
+    remarks = " (guess)" * verdict.guess + " · its log has a time in the future" * bool(task.dated_ahead)
     line, meaning = (
-        _EMPTY_PART.sub("", template.format(elapsed=elapsed, **fields)) + (" (guess)" if verdict.guess else "")
+        _EMPTY_PART.sub("", template.format(elapsed=elapsed, **fields)) + remarks
         for elapsed in (units.age(now - since), "")
     )
     question = args if verdict.state == "blocked" else None if verdict.state in ("working", "done") else verdict.detail

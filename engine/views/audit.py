@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from agenteye.engine.ledger.prices import bundled_table
 from agenteye.engine.session import Session
-from agenteye.engine.units import plural
+from agenteye.engine.units import age, plural
 from agenteye.engine.views.drift import Drift, drifted
 
 # Of each kind, so many files are named. All are counted.
@@ -43,6 +43,7 @@ class Audit(Struct):
     lower_bound: list[str]
     prices: str
     timezone: str
+    future_times: list[str]
 
 
 def audit_of(session: Session, unpriced_calls: int) -> Audit:
@@ -90,6 +91,10 @@ def audit_of(session: Session, unpriced_calls: int) -> Audit:
         reasons,
         f"{table.source}, {table.date}",
         zone_name(session),
+        [
+            f"{task.label} has a record dated {age(task.dated_ahead)} in the future, in {task.source}"
+            for task in engine.tasks.dated_ahead(MAX_NAMED)
+        ],
     )
 
 

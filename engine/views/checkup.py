@@ -51,6 +51,7 @@ def checkup(session: Session, config_file: str | None) -> list[str]:
         *section("Known format, but nothing came of it", _some(audit.empty)),
         *section(f"Unread lines: {session.engine.accounts.unread_count:,}", _some(unread) or ["none"]),
         *section("Unpriced models", _some(unpriced) + hint or ["none"]),
+        *section("Times in the future", _some(audit.future_times)),
         *section("The ledger may be short", audit.lower_bound),
         *section("Reconciled", facts((name, None if usd is None else f"${usd:,.4f}") for name, usd in clients)),
         *section("In force", facts(_settings(session, audit, config_file))),

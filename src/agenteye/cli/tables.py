@@ -141,5 +141,6 @@ def _footnotes(report: Report) -> list[str]:
     if audit["client_total_usd"] is not None:
         lines.append(f"The clients' own totals, where they write one: {units.dollars(audit['client_total_usd'])}.")
     lines += [f"Lower bound: {reason}." for reason in audit["lower_bound"]]
+    lines += [f"Wrong clock: {line}" for line in audit["future_times"][:5]]
     lines += [f"Unread: {count:,} in {file}" for file, count in list(audit["unread_by_file"].items())[:5]]
     return lines + [f"Nothing came of {file}" for file in audit["empty"][:5]]
