@@ -11,6 +11,7 @@ from concurrent.futures import Future
 from functools import partial
 from typing import TypeVar
 
+from agenteye.engine.changes import Listener
 from agenteye.engine.ingest.delivery import Delivery, Health, Roster, SourceState
 from agenteye.engine.ingest.tailer import Tailer
 from agenteye.engine.librarian import Librarian
@@ -25,6 +26,8 @@ MAX_WAITING = 4
 TICK_SECONDS = 1.0
 # How long the sources get, at the end, to read what was written last.
 _DRAIN_SECONDS, _TEXT_DRAIN_SECONDS = 2.0, 0.3
+# On quitting, the sources and the engine get this share of the sinks' deadline. Tidying up may overrun it a little.
+_ENGINE_SHARE, _LEAST_ENGINE_SECONDS, _GRACE_SECONDS = 0.7, 1.5, 0.3
 # A thread that wants the interpreter, such as the screen's, waits at most this long for each busy one.
 _SWITCH_SECONDS = 0.0005
 _GIVE_WAY_SECONDS = 0.04
@@ -55,6 +58,8 @@ class Monitor:
         self.on_change: Callable[[], None] = lambda: None
         # Set when every source has ended and been read, or on a crash.
         self.ended = threading.Event()
+        # Set by `stop`: when the outputs have to be closed, and whether the engine was left with work undone.
+        self.quit_by, self.cut_short = float("inf"), False
         # A bug of ours that ended a thread. `stop` raises it.
         self.crash: BaseException | None = None
         self.looking = Looking(self.engine, session.roll, self.ask, lambda: self.on_change())
@@ -107,26 +112,46 @@ class Monitor:
         return sum(loading) / len(loading) if loading else None
 
     def stop(self) -> list[str]:
-        """Reads what was written last, closes the listeners and then the sources. Returns what went wrong."""
-        self._stop_by = time.monotonic() + _DRAIN_SECONDS
+        """Reads what was written last, closes the listeners and then the sources. Returns what went wrong.
+
+        All that takes no longer than the sinks' deadline. A thread that is still busy is left to end with the process.
+        """
+        began, deadline = time.monotonic(), self.session.config.sinks.deadline_seconds
+        patience = max(deadline * _ENGINE_SHARE, _LEAST_ENGINE_SECONDS)
+        self._stop_by = began + min(_DRAIN_SECONDS, patience / 2)
         self.engine.database.hurried = True
         self.looking.stop()
         for tailer in self.session.tailers:
             tailer.source.wake()
-        for thread in self._feeders:
-            thread.join(max(self._stop_by + 0.5 - time.monotonic(), 0))
+        _join(self._feeders, self._stop_by + patience / 6)
         self._inbox.put(self._finish)
-        if self._worker.is_alive():
-            self._worker.join()
+        self.cut_short = not _join([self._worker], began + patience)
+        self._done = True
         self.librarian.stop(_TEXT_DRAIN_SECONDS)
-        if self._text_reader.is_alive():
-            self._text_reader.join(2 * _TEXT_DRAIN_SECONDS)
-        problems = [problem for listener in self.engine.listeners for problem in listener.close()]
+        self.quit_by = max(began + deadline, time.monotonic() + deadline * (1 - _ENGINE_SHARE))
+        problems = self._close_listeners()
+        tidy_by = began if self.cut_short else self.quit_by
+        _join([self._text_reader], min(time.monotonic() + 2 * _TEXT_DRAIN_SECONDS, tidy_by))
+        self.session.close_by = max(tidy_by, time.monotonic() + _GRACE_SECONDS)
         for tailer in self.session.tailers:
             tailer.source.close()
         if self.crash:
             raise self.crash
         return problems
+
+    def _close_listeners(self) -> list[str]:
+        """Side by side, so that each has all the time that is left."""
+        problems: dict[Listener, list[str]] = {}
+
+        def close(listener: Listener) -> None:
+            problems[listener] = listener.close()
+
+        closing = [self._thread("closing", partial(close, listener)) for listener in self.engine.listeners]
+        for thread in closing:
+            thread.start()
+        _join(closing, self.quit_by + 2 * _GRACE_SECONDS)
+        late = ["an output had not closed by the deadline"]
+        return [problem for listener in self.engine.listeners for problem in problems.get(listener, late)]
 
     def _finish(self) -> None:
         self._review(_DRAIN_SECONDS / 4)
@@ -289,6 +314,13 @@ class Monitor:
         if all(each.state == "ended" for each in self.health):
             self.ended.set()
         self.on_change()
+
+
+def _join(threads: list[threading.Thread], until: float) -> bool:
+    """Whether they have all ended by then."""
+    for thread in filter(threading.Thread.is_alive, threads):
+        thread.join(max(until - time.monotonic(), 0))
+    return not any(thread.is_alive() for thread in threads)
 
 
 def _is_live(news: Delivery | Roster) -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Self
@@ -61,6 +62,8 @@ class Session:
         self.failures: list[str] = []
         # Told how much of a single reading is done, from 0 to 1.
         self.on_progress: Callable[[float], None] = lambda _: None
+        # Set by a monitor as it quits, on the monotonic clock.
+        self.close_by: float | None = None
         self._kept = kept
         self._failed: set[Tailer] = set()
         self._watchdog: Watchdog | None = None
@@ -195,6 +198,15 @@ class Session:
                 tidy(self.engine.database, self.engine.scope.id, self.config.cache.max_mb * 1e6)
 
     def close(self) -> None:
+        if self.close_by is None:
+            self._close()
+            return
+        # A busy thread may hold the history. What is not committed by then is read again by the next run.
+        closing = threading.Thread(target=self._close, name="closing", daemon=True)
+        closing.start()
+        closing.join(max(self.close_by - time.monotonic(), 0))
+
+    def _close(self) -> None:
         database = self.engine.database
         if self._library:
             self._library.close()

@@ -1,5 +1,6 @@
 """Follows all the logs of one source, fairly. It does no waiting of its own except in `wait`."""
 
+import contextlib
 import time
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING
@@ -116,8 +117,9 @@ class Tailer:
         return not (self.loading or self._behind or self._unsettled)
 
     def close(self) -> None:
-        if self._history:
-            self._history.close()
+        with contextlib.suppress(ValueError):  # its thread is still reading, and will close it
+            if self._history:
+                self._history.close()
 
     def _newest_first(self) -> list[Log]:
         return sorted(filter(self._in_range, self.catalog.logs.values()), key=lambda log: -log.modified)

@@ -149,9 +149,10 @@ class Feeds(Output):
         return [line for feed in self.feeds if (line := feed.trouble())]
 
     def close(self) -> list[str]:
-        missed = close_all((feed.channel for feed in self.feeds), self._deadline_seconds)
-        unfinished = self.feeds if hasattr(self, "monitor") and self.monitor.engine.loading else []
-        if hasattr(self, "monitor"):
+        deadline, attached = self._deadline_seconds, hasattr(self, "monitor")
+        missed = close_all((feed.channel for feed in self.feeds), deadline, deadline - self.seconds_left(deadline))
+        unfinished = self.feeds if attached and (self.monitor.engine.loading or self.monitor.cut_short) else []
+        if attached and not self.monitor.cut_short:
             self._books.database.close()
         short = [f"{feed.option} lacks part of the history, which was still being read" for feed in unfinished]
         return [*map(str, missed), *self.troubles(), *short]

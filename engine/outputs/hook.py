@@ -109,8 +109,9 @@ class _Command(Output):
 
     def close(self) -> list[str]:
         with self._changed:
-            self._quit_by = time.monotonic() + self._config.sinks.deadline_seconds
-            self._changed.wait_for(lambda: not self._workers, self._config.sinks.deadline_seconds + 3 * _GRACE_SECONDS)
+            left = self.seconds_left(self._config.sinks.deadline_seconds)
+            self._quit_by = time.monotonic() + left
+            self._changed.wait_for(lambda: not self._workers, left + 3 * _GRACE_SECONDS)
         return self.troubles()
 
     def _fail(self, why: str) -> None:
@@ -150,7 +151,7 @@ class _Command(Output):
             due = time.monotonic() + limit
             while not _has_ended(process, _GLANCE_SECONDS):
                 if time.monotonic() > min(due, self._quit_by):
-                    _end_group(process)
+                    _end_group(process, _GRACE_SECONDS if due < self._quit_by else _GLANCE_SECONDS)
                     return f"ended at its time limit of {limit:g}s" if due < self._quit_by else "ended as agenteye quit"
             return f"exit status {process.returncode}{_last_words(complaints)}" if process.returncode else None
 
@@ -211,11 +212,11 @@ def _has_ended(process: subprocess.Popen[bytes], seconds: float) -> bool:
     return process.returncode is not None
 
 
-def _end_group(process: subprocess.Popen[bytes]) -> None:
+def _end_group(process: subprocess.Popen[bytes], grace: float) -> None:
     if os.name != "posix":
         process.kill()
         return
     for number in (signal.SIGTERM, signal.SIGKILL):
         with contextlib.suppress(OSError):
             os.killpg(process.pid, number)
-        _has_ended(process, _GRACE_SECONDS)
+        _has_ended(process, grace)

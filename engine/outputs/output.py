@@ -1,5 +1,7 @@
 """What the outputs share: they listen to the engine, and say when they are in trouble."""
 
+import time
+
 from agenteye.engine.alerts.alert import Evidence
 from agenteye.engine.alerts.causes import cause_of
 from agenteye.engine.changes import Listener
@@ -16,6 +18,11 @@ class Output(Listener):
         # Made first, so that the rules have seen each batch before an output does.
         self.book = monitor.session.watchdog.book
         monitor.engine.listeners.append(self)
+
+    def seconds_left(self, deadline_seconds: float) -> float:
+        """For closing. The engine may have used some of the time for quitting."""
+        left = self.monitor.quit_by - time.monotonic() if hasattr(self, "monitor") else deadline_seconds
+        return min(max(left, 0), deadline_seconds)
 
     def troubles(self) -> list[str]:
         """Short lines for the screen. Any thread may ask."""

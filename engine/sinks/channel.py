@@ -248,10 +248,10 @@ def _redacted(event: Event, redactor: Redactor) -> Event:
     return safe
 
 
-def close_all(channels: Iterable[Channel], timeout_s: float = DEADLINE_S) -> list[AgenteyeError]:
+def close_all(channels: Iterable[Channel], timeout_s: float = DEADLINE_S, spent_s: float = 0) -> list[AgenteyeError]:
     """Closes channels side by side under one deadline. Returns an error for each that missed it."""
     channels = list(channels)
     for channel in channels:
         channel.begin_close()
-    deadline = time.monotonic() + timeout_s
+    deadline = time.monotonic() + timeout_s - spent_s
     return [each.missed(timeout_s) for each in channels if not each.flush(max(0.0, deadline - time.monotonic()))]

@@ -29,6 +29,8 @@ class PlainOutput(Listener):
         self._unread = 0
         self._trouble: dict[str, str | None] = {}
         self.error: OSError | None = None
+        # Not `sys.stdout`: while a reader that has stalled holds up a write to that, Python cannot exit.
+        self._out = open(1, "w", encoding=sys.stdout.encoding, errors="replace", closefd=False)  # noqa: SIM115
 
     def on_history(self) -> None:
         self._history_untold = True
@@ -95,7 +97,7 @@ class PlainOutput(Listener):
         try:
             if self.error is None:
                 # One write, so that nothing else on the same output can land inside the line.
-                sys.stdout.write((asciified(line) if self._config.ascii else line) + "\n")
-                sys.stdout.flush()
+                self._out.write((asciified(line) if self._config.ascii else line) + "\n")
+                self._out.flush()
         except OSError as error:
             self.error = error
