@@ -58,7 +58,7 @@ def forget(database: Database, until: dict[int, float], everything: bool = False
             database.run(f"DELETE FROM {table} WHERE key IN doomed")
         database.run("INSERT OR IGNORE INTO forgotten_keys SELECT key FROM doomed")
         its_time = "(SELECT until FROM forgotten_tasks WHERE task = messages.task)"
-        erase_text(database, "1" if everything else f"span IN doomed OR at <= {its_time}")
+        erase_text(database, None if everything else f"span IN doomed OR at <= {its_time}")
         database.run("DROP TABLE doomed")
         for log, task in parts:
             _forget_part(database, log, task, until.get(task, 0.0))
@@ -107,7 +107,7 @@ def erase_all_text(database: Database) -> None:
     """For the setting that keeps none."""
     if database.value("SELECT 1 FROM text_logs"):
         with database.changing():
-            erase_text(database, "1")
+            erase_text(database, None)
             database.run("DELETE FROM text_logs")
         _wipe_copies_if_free(database)
 

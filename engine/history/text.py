@@ -75,25 +75,30 @@ class Texts:
             ]
 
     def drop(self, where: str, *values: object) -> None:
-        """The index only notes that these rows are gone. It keeps their words until it is merged or written anew."""
+        """The index only notes that these rows are gone. It keeps their words until it is merged or purged."""
         for page in self._pages(where, *values):
             self._remove(page)
 
+    def drop_all(self) -> None:
+        self.database.run("DELETE FROM messages")
+        self._command("delete-all")
+
     def rewrite(self, log: int, change: Callable[[Passage], Passage]) -> bool:
-        """True if anything changed. Then the index is wrong until `index_anew`."""
+        """True if anything changed."""
         changed = False
-        for number, old, _ in self._rows("log = ?", log):
-            if (new := change(old)) != old:
+        for page in self._pages("log = ?", log):
+            pairs = [(row, row._replace(passage=new)) for row in page if (new := change(row.passage)) != row.passage]
+            self._unindex([old for old, _ in pairs])
+            self._index([new for _, new in pairs])
+            for _, (number, new, _) in pairs:
                 update = "UPDATE messages SET path = ?, body = ? WHERE id = ?"
                 self.database.run(update, new.path, self._body(new.text), number)
                 changed = True
         return changed
 
-    def index_anew(self) -> None:
-        """The one sure way to rid the index of a word: `optimize` can leave it in the note that it was deleted."""
-        self.database.run("INSERT INTO words (words) VALUES ('delete-all')")
-        for page in self._pages("1 ORDER BY id"):
-            self._index(page)
+    def purge(self) -> None:
+        """Writes the index anew, without the words of what is gone."""
+        self._command("optimize")
 
     def merge_index(self) -> bool:
         """A short step towards giving back the room of rows that are gone. False when no more is to be done."""
@@ -108,11 +113,18 @@ class Texts:
     def _pages(self, where: str, *values: object) -> Iterator[list[Kept]]:
         return map(self.numbered, self.database.pages(_PAGE_ROWS, f"SELECT id FROM messages WHERE {where}", *values))
 
+    def _command(self, name: str) -> None:
+        self.database.run("INSERT INTO words (words) VALUES (?)", name)
+
     def _remove(self, rows: list[Kept]) -> None:
+        if rows:
+            self._unindex(rows)
+            self.database.run(f"DELETE FROM messages WHERE id {IN_LIST}", listed(row.number for row in rows))
+
+    def _unindex(self, rows: list[Kept]) -> None:
         if rows:
             query = "INSERT INTO words (words, rowid, text) SELECT 'delete', key + 0, value FROM json_each(?)"
             self.database.run(query, _words(rows))
-            self.database.run(f"DELETE FROM messages WHERE id {IN_LIST}", listed(row.number for row in rows))
 
     def _index(self, rows: list[Kept]) -> None:
         """In one statement, because each adds a piece to the index that has to be merged later."""

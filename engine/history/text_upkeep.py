@@ -96,7 +96,7 @@ def drop_oldest_text(database: Database, size_bytes: float, limit_bytes: float) 
             database.run(f"UPDATE text_logs SET trimmed = ? WHERE log {IN_LIST}", limit_bytes, listed(doomed.values()))
             database.run(f"DELETE FROM text_checkpoints WHERE log {IN_LIST}", listed(doomed.values()))
             if not has_text(database):
-                texts.index_anew()
+                texts.drop_all()
         yield
     merging = True
     while merging:
@@ -109,11 +109,15 @@ def has_text(database: Database) -> bool:
     return bool(database.value("SELECT 1 FROM messages LIMIT 1"))
 
 
-def erase_text(database: Database, where: str, *values: object) -> None:
-    """Leaves no word of these rows in the index, nor in what a reader held back."""
-    database.run(f"DELETE FROM messages WHERE {where}", *values)
+def erase_text(database: Database, where: str | None) -> None:
+    """With no condition, all. Leaves no word of it in the index, nor in what a reader held back."""
+    texts = Texts(database)
+    if where is None:
+        texts.drop_all()
+    else:
+        texts.drop(where)
+        texts.purge()
     database.run("DELETE FROM text_checkpoints")
-    Texts(database).index_anew()
 
 
 def redact_text_again(database: Database, redactor: Redactor) -> bool:
@@ -124,7 +128,7 @@ def redact_text_again(database: Database, redactor: Redactor) -> bool:
     database.run(f"UPDATE text_logs SET redaction = ? WHERE log {IN_LIST}", redactor.stamp, listed(logs))
     database.run(f"DELETE FROM text_checkpoints WHERE log {IN_LIST}", listed(logs))
     if any(changed):
-        texts.index_anew()
+        texts.purge()
     return any(changed)
 
 

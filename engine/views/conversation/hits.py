@@ -75,7 +75,7 @@ def find(engine: Engine, library: Library, terms: list[Term], limit: int, projec
     for passage, span, task in (rows[index] for index in sorted(index for _, index in sorted(crowded)[:limit])):
         at = span.start if span.kind == "turn" and span.start else passage.at
         role = _ROLES.get(passage.role, "tool")
-        hits.append(Hit(task, engine.tasks.repository_of(task), span, at, role, snippet_of(passage, pattern)))
+        hits.append(Hit(task, engine.tasks.project_of(task), span, at, role, snippet_of(passage, pattern)))
     return Found(hits, len(rows) > limit, spread and bool(hits))
 
 
