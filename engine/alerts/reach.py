@@ -66,6 +66,8 @@ class Reach:
                 break
             first = alert
         reach = units.plural(conversations, "conversation") if conversations > 1 else units.plural(tasks, "agent")
+        # How long it lasted, or that a turn ended on it, holds for one task only.
+        what = worst.evidence[-1].text if worst.kind == "errors" and not worst.ended_task else worst.message
         return replace(
             worst,
             key=worst.gist,
@@ -73,7 +75,7 @@ class Reach:
             task=latest[0].task,
             signature=f"{worst.kind} {worst.gist}",
             severity=worst.severity or RECURRING,
-            message=f"in {reach}: {worst.message}",
+            message=f"in {reach}: {what}",
             evidence=sorted((alert.evidence[-1] for alert in latest), key=lambda item: item.at or 0),
             incident=first.told_as,
             conversations=conversations,
