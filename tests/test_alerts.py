@@ -123,6 +123,16 @@ class TestAnomaly:
         (alert,) = alerts(run(*(call(n + 1, f"get {n}", "HTTP 503" * (n in failing)) for n in range(140))), "anomaly")
         assert alert["severity"] >= 0.8
 
+    def test_a_spike_is_one_alert_that_names_its_error(self, alerts):
+        for seed, calm in enumerate([0, 0, 0.02, 0.02]):
+            (alert,) = alerts(self.calls(seed, (200, calm), (100, 0.4)))
+            assert (alert["kind"], alert["cause"]) == ("anomaly", "network")
+            assert alert["message"].endswith("%: shell: HTTP 503")
+
+    def test_a_storm_of_a_new_error_is_no_anomaly_besides(self, alerts):
+        lines = (line(n, f"job {n}", "info") if n < 100 else line(n, "connection refused") for n in range(1, 112))
+        assert figures(alerts(run(*lines)), "kind", "count") == [("errors", 12)]
+
     def test_a_tiny_sample_raises_nothing(self, alerts):
         assert alerts(self.calls(0, (10, 0), (8, 1)), "anomaly") == []
 
@@ -236,6 +246,14 @@ class TestContext:
     def test_an_unknown_or_disproved_window_raises_nothing(self, alerts):
         assert alerts(self.prompts(126_000, model="house-model")) == []
         assert alerts(self.prompts(300_000, 120_000)) == []
+
+    def test_a_call_named_advisor_is_like_any_other(self, alerts):
+        call = span("model", "m", 1, 2, name="advisor", model="gpt-4o", usage={"input_tokens": 120_000})
+        assert figures(alerts(run(call)), "kind") == [("context",)]
+
+    def test_it_is_said_once_between_two_compactions(self, alerts):
+        found = alerts(self.prompts(110_000, 107_000, 111_000, 20_000, 112_000))
+        assert sorted(figures(found, "count")) == [(1,), (2,)]
 
     def test_compacting_resolves_it(self, alerts):
         assert figures(alerts(self.prompts(120_000), now=T0 + 9), "state") == [("open",)]
