@@ -15,9 +15,11 @@ Origin = Literal["check", "slip", "tool", "model", "line", "fatal"]
 _LINE_CHARS = 300
 _NEVER_RAN = re.compile(r"(?i)sibling tool call|cancell?ed: parallel tool|(?:interrupted|aborted) by (?:the )?user")
 _CHECK = re.compile(
-    r"(?i)\b(?:\w*tests?|\w*lint|r?spec|jest|mocha|phpunit|tox|ruff|mypy|pyright|tsc|biome|clippy|credo|rubocop|vet"
-    r"|\w*check|verify|validate|build|compile|make|mvn|gradlew?|\w*fmt|format|prettier|(?:pre-?)?commit|diff|grep|rg)\b"
+    r"(?i)\b(?:(?:py|vi|unit|nex|c|run_)?tests?|\w*lint|r?spec|jest|mocha|phpunit|tox|ruff|mypy|pyright|tsc|biome"
+    r"|clippy|credo|rubocop|vet|\w*check|verify|validate|build|compile|make|mvn|gradlew?|\w*fmt|format|prettier"
+    r"|(?:pre-?)?commit|diff|grep|rg)\b"
 )
+_RUNS_COMMANDS = re.compile(r"(?i)sh\b|shell|exec|command|terminal")
 _VERDICT = re.compile(
     r"(?i:assert|\b[1-9]\d* (?:failed|failing)|tests? failed|failed tests?|error ts\d|error\[e\d)"
     r"|\bFAIL(?:ED)?\b|^[×✘✖]"
@@ -26,7 +28,8 @@ _SLIP = re.compile(
     r"(?i)no such file|does not exist|(?:file|path|string to replace) (?:was )?not found|enoent|eisdir|is a directory"
     r"|no matches found|must be (?:read|absolute)|not been read|modified since|exceeds maximum|inputvalidation"
     r"|invalid (?:json )?(?:arguments|parameters)|command timed out|^conflict \(|status code 4(?!01|29)\d\d"
-    r"|^(?:error|failed|exit code \d+)$"
+    r"|failed to parse function|params\b.* must|no such tool|not found in registry|stdin is closed|unknown process id"
+    r"|no (?:task|shell) found|^(?:error|failed|exit code \d+)$"
 )
 _SHELL = re.compile(r"^(?:\S*sh|\(eval\)):(?: ?(?:line )?\d+:)? ?")
 _NOT_FOUND = re.compile(r"^command not found: (\S+)$|^(\S+): (?:command )?not found$")
@@ -68,13 +71,15 @@ def failure_of_call(span: Span, by_client: bool) -> Failure | None:
 
 
 def _origin(call: Span, said: str, cause: Cause | None, by_client: bool) -> Origin:
+    name = call.name or ""
+    checks = _CHECK.search(call.summary or "" if _RUNS_COMMANDS.search(name) else name)
     if cause in (None, "code"):
-        if _VERDICT.search(said) or _CHECK.search(call.summary or ""):
+        if checks or _VERDICT.search(said):
             return "check"
         # A client's agent writes the code that it runs, while a program's tool is the user's own.
         if call.writes or (cause and by_client):
             return "slip"
-    elif _VERDICT.search(said) and _CHECK.search(call.summary or ""):
+    elif checks and _VERDICT.search(said):
         return "check"
     return "slip" if cause not in ("dependency", "configuration") and _SLIP.search(said) else "tool"
 
