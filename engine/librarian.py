@@ -21,8 +21,9 @@ class _TimeIsUp(Exception):
 
 
 class Librarian:
-    def __init__(self, session: Session, keys_are_waiting: Callable[[], bool]) -> None:
+    def __init__(self, session: Session, unasked: bool, keys_are_waiting: Callable[[], bool]) -> None:
         self._session, self._engine, self._keys_are_waiting = session, session.engine, keys_are_waiting
+        self._keeps = unasked and self._engine.database.path is not None and session.config.history.text != "none"
         # After `hurry`, how much has been taken in; None once it all has. And what is missing.
         self.progress: float | None = None
         self.remarks: list[str] = []
@@ -41,8 +42,7 @@ class Librarian:
         self._woken.set()
 
     def run(self) -> None:
-        engine, seen, rest = self._engine, None, _SHORT_REST_SECONDS
-        keeps = engine.database.path is not None and engine.config.history.text != "none"
+        engine, keeps, seen, rest = self._engine, self._keeps, None, _SHORT_REST_SECONDS
         last = False
         while not last:
             self._woken.wait(rest if keeps or self.progress is not None else None)

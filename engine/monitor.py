@@ -40,7 +40,8 @@ _TIDY_SECONDS = 3600
 class Monitor:
     """Other threads reach the engine only through `ask`."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, keeps_text: bool = True) -> None:
+        """Without `keeps_text` it takes none in unasked, which would slow a short command."""
         self.session = session
         self.engine = session.engine
         # The dial, 0 to 100. It thins the event log and the sinks, and nothing else.
@@ -63,7 +64,7 @@ class Monitor:
         # A bug of ours that ended a thread. `stop` raises it.
         self.crash: BaseException | None = None
         self.looking = Looking(self.engine, session.roll, self.ask, lambda: self.on_change())
-        self.librarian = Librarian(session, lambda: time.monotonic() < self._giving_way_until)
+        self.librarian = Librarian(session, keeps_text, lambda: time.monotonic() < self._giving_way_until)
         self._inbox: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._requests: deque[Callable[[], None]] = deque()
         self._prepared = threading.Event()

@@ -10,6 +10,7 @@ import pytest
 
 from agenteye.cli import main
 from agenteye.engine import library
+from agenteye.engine.config import Config
 from agenteye.engine.history.location import history_path
 from agenteye.engine.ingest import transcriber
 from agenteye.engine.sources.local import LocalSource
@@ -18,6 +19,7 @@ from tests.conversation.support import cart_rows
 from tests.databases.writers import Crush, OpenCode
 from tests.history.logs import calls_in, settled, stored_bytes
 from tests.readers.claude_logs import FORK, SESSION, prompt, reply, text
+from tests.ssh.servers import Server
 from tests.support import AGENTEYE, append, session_on, wait_for, watching
 
 
@@ -209,6 +211,17 @@ def test_watch_takes_text_in_unasked(folder, ask):
         append(log, reply(70, 9, text("Parting words")), reply(71, 10, text("The end.")))
     log.unlink()
     assert ask.hits("parting") == ["Parting words"]
+
+
+def test_text_from_a_host_outlives_its_log(tmp_path, ask):
+    with contextlib.closing(Server(tmp_path)) as server:
+        log = settled(server.home / ".claude/projects/-srv-kiln" / f"{SESSION}.jsonl", *cart_rows())
+        host = ("gpu1:", "--ssh-command", server.command())
+        with watching("gpu1:", config=Config(ssh_command=server.command())):
+            wait_for(kept_rows)
+        log.unlink()
+        assert ask.hits("committed", *host) == ["Committed."]
+        assert [file["added"] for file in ask.shown(SESSION, *host)["files"]] == [2]
 
 
 def test_rivals_and_a_killed_process_leave_each_passage_once(folder, tmp_path, ask, monkeypatch):

@@ -22,7 +22,7 @@ def following(options: argparse.Namespace) -> "Iterator[Monitor]":
     from agenteye.engine.monitor import Monitor
 
     with open_session(options, config_from(options)) as session:
-        monitor = Monitor(session)
+        monitor = Monitor(session, keeps_text=False)
         _ = session.watchdog
         monitor.start()
         try:
