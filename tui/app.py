@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions
 from rich.segment import Segment
 from textual import events
 from textual.app import App, SystemCommand
@@ -15,15 +17,14 @@ from textual.dom import DOMNode
 from textual.filter import LineFilter, NoColor
 from textual.screen import Screen
 
-from agenteye.engine.alerts.alert import Alert
-from agenteye.engine.changes import Listener
 from agenteye.engine.errors import AgenteyeError
 from agenteye.engine.glyphs import asciified
 from agenteye.engine.monitor import Monitor
-from agenteye.engine.outputs.throttle import AlertThrottle
-from agenteye.engine.views.snapshot import Projector, Snapshot
+from agenteye.engine.views.snapshot import Projector
+from agenteye.tui import alarm
 from agenteye.tui.conversation.sheet import Sheet
-from agenteye.tui.keys import ACTIONS, Scope, help_page, keys_of, pressed_for
+from agenteye.tui.keys import ACTIONS, NUMBERED, Scope, help_page, keys_of, pressed_for
+from agenteye.tui.screens.dialog import Dialog
 from agenteye.tui.screens.main import MainScreen
 from agenteye.tui.screens.pages import Page
 from agenteye.tui.settings import ScreenSettings, remember_theme
@@ -31,8 +32,10 @@ from agenteye.tui.theme import Palette
 from agenteye.tui.widgets import Lines
 
 if TYPE_CHECKING:
+    from agenteye.tui.acting import Actor
     from agenteye.tui.conversation.opener import Conversations
 
+_MESSAGE_CHARS = 2000
 # After a signal the terminal may be gone, and Textual stuck writing to it.
 _LEAVING_SECONDS = 3
 
@@ -42,13 +45,19 @@ class _Ascii(LineFilter):
         return [Segment(asciified(text), style, control) for text, style, control in segments]
 
 
-class _Alarm(Listener):
-    def __init__(self, monitor: Monitor, ring: Callable[[str], None]) -> None:
-        self._throttle, self._ring = AlertThrottle(monitor.session.config.hooks, monitor.engine.clock), ring
+def _hide_locals(console: Console) -> None:
+    """At a crash Textual prints every local variable, and some hold text that is not yet redacted."""
+    render = console.render
 
-    def on_alert(self, alert: Alert, live: bool) -> None:
-        if self._throttle.should_fire(alert, live):
-            self._ring(f"agenteye {alert.kind}: {alert.message}"[:200])
+    def without_locals(renderable: Any, options: ConsoleOptions | None = None) -> Iterable[Segment]:
+        stacks = list(renderable.trace.stacks) if hasattr(renderable, "trace") else []
+        for stack in stacks:
+            stacks += [inner for trace in stack.exceptions for inner in trace.stacks]
+            for frame in stack.frames:
+                frame.locals = None
+        return render(renderable, options)
+
+    vars(console)["render"] = without_locals
 
 
 class MonitorApp(App[None]):
@@ -81,7 +90,8 @@ class MonitorApp(App[None]):
         # Without colour, only the terminal's own foreground and background are sure to suit each other.
         self._use_theme("terminal" if colourless else settings.theme)
         self.main = MainScreen()
-        monitor.engine.listeners.append(_Alarm(monitor, self._ring_soon))
+        alarm.listen(monitor, self._ring_soon)
+        _hide_locals(self.console)
 
     @cached_property
     def conversations(self) -> "Conversations":
@@ -89,19 +99,18 @@ class MonitorApp(App[None]):
 
         return Conversations(self)
 
+    @cached_property
+    def actor(self) -> "Actor":
+        from agenteye.tui.acting import Actor
+
+        return Actor(self)
+
     def get_default_screen(self) -> Screen[None]:
         return self.main
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         # Textual's own answer to NO_COLOR is shades of grey on black, whatever the terminal's background.
         return [*([NoColor()] if self.no_color else super().get_line_filters()), *[self._ascii] * self._ascii.enabled]
-
-    def _fatal_error(self) -> None:
-        """Textual would print every local variable, and some hold text that is not yet redacted."""
-        from rich.traceback import Traceback
-
-        self._exit_renderables.append(Traceback(show_locals=False, width=None))
-        self._close_messages_no_wait()
 
     def on_load(self) -> None:
         self._own_loop = asyncio.get_running_loop()
@@ -111,17 +120,36 @@ class MonitorApp(App[None]):
         self.monitor.start()
         self.run_worker(self._feed_snapshots())
         self.run_worker(self.main.outlines.run())
+        self.run_worker(self.main.changes.run())
         for warning in self.settings.warnings:
-            self.main.say(self.monitor.session.redactor.line(warning))
+            self.main.say(self.clean(warning))
 
     async def _feed_snapshots(self) -> None:
         await self.main.snapshots.run()
         self.exit()  # the engine has crashed; stopping the monitor shows why
 
-    def after_snapshot(self, snapshot: Snapshot) -> None:
+    def after_snapshot(self) -> None:
         self.main.keys.quit_word = f"stop {name}" if (name := self.running()) else "quit"
         if self._until_ended and self.monitor.ended.is_set():
             self.exit()
+
+    async def action_quit(self) -> None:
+        if name := self.running():
+            self.push_screen(Dialog("Quit", f"{name} is still running. End it, and quit?", self.exit))
+        else:
+            self.exit()
+
+    def clean(self, text: str) -> str:
+        return self.monitor.session.redactor.line(text, _MESSAGE_CHARS)
+
+    def tell(self, title: str, message: str, must_be_read: bool = False) -> None:
+        """On the key bar, if it fits there and may pass."""
+        message, screen = self.clean(message), self.screen
+        if isinstance(screen, MainScreen | Page | Sheet) and not must_be_read and cell_len(message) < self.size.width:
+            screen.keys.say(message)
+        else:
+            self.main.say("")
+            self.push_screen(Dialog(title, message))
 
     def run_until_quit(self) -> list[str]:
         """Returns what went wrong with the outputs."""
@@ -155,19 +183,22 @@ class MonitorApp(App[None]):
 
         Textual would send each to the widget in focus as it arrives, ahead of an Enter that moves the focus.
         """
-        ours = isinstance(self.screen, MainScreen | Page | Sheet) if self.screen_stack else False
+        ours = isinstance(self.screen, MainScreen | Page | Sheet | Dialog) if self.screen_stack else False
         if isinstance(event, events.Key) and ours and not event.is_forwarded:
             self.monitor.give_way()
-            if not (isinstance(self.screen, MainScreen | Sheet) and self.screen.type_key(event)):
+            if isinstance(self.screen, Dialog):
+                self.screen.answer(event)
+            elif not (isinstance(self.screen, MainScreen | Sheet) and self.screen.type_key(event)):
                 await self._act_on(event)
         else:
             await super().on_event(event)
 
     async def _act_on(self, event: events.Key) -> None:
         for name, owner in self._actions_of(self.screen):
-            if not {event.key, event.character}.isdisjoint(pressed_for(name, self.config.keys)):
-                await self.run_action(name, owner)
-                return
+            for number, key in enumerate(pressed_for(name, self.config.keys)):
+                if key in (event.key, event.character):
+                    await self.run_action(f"{name}({number})" if name in NUMBERED else name, owner)
+                    return
 
     def _actions_of(self, screen: Screen[Any]) -> Iterator[tuple[str, DOMNode]]:
         """The actions that apply, each with what carries it out. The user's own keys come first."""
@@ -201,7 +232,7 @@ class MonitorApp(App[None]):
         self.main.redraw_all()
         for widget in self.screen.query(Lines):
             widget.redraw()
-        self.main.say(f"Theme: {name}")
+        self.tell("Theme", f"Theme: {name}")
 
     def action_help(self) -> None:
         if self.screen.name != "Keys":
@@ -222,9 +253,8 @@ class MonitorApp(App[None]):
     def _ring(self, message: str) -> None:
         if self.config.hooks.bell:
             self.bell()
-        # Textual has no public way to send an escape of one's own. The message holds no control codes.
-        if self.config.hooks.notify and self._driver and not self.is_headless:
-            self._driver.write(f"\x1b]9;{message}\x1b\\")
+        if self.config.hooks.notify and not self.is_headless:
+            alarm.notify(self.clean(message))
 
     def log_in(self) -> None:
         waiting = [tailer.source for tailer in self.monitor.session.tailers if tailer.source.needs_login]
@@ -236,5 +266,5 @@ class MonitorApp(App[None]):
                     try:
                         source.login()
                     except (AgenteyeError, KeyboardInterrupt) as error:
-                        outcome = self.monitor.session.redactor.line(str(error) or "Cancelled.")
+                        outcome = self.clean(str(error) or "Cancelled.")
         self.main.say(outcome)

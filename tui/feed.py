@@ -7,12 +7,17 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from agenteye.engine.monitor import Monitor
-from agenteye.engine.profile.tree import MAX_SPANS, Material, build_run, gather
+from agenteye.engine.profile.tree import MAX_SPANS, Material, build_run
+from agenteye.engine.session import Session
 from agenteye.engine.views.outline import Outline
+from agenteye.engine.views.runs import material_of
 from agenteye.engine.views.snapshot import Projector, Query, Snapshot
+
+if TYPE_CHECKING:
+    from agenteye.engine.views.changed import Changed
 
 T = TypeVar("T")
 
@@ -23,12 +28,18 @@ _GLANCE_SECONDS = 0.9
 _IDLE_SECONDS = 10
 # Repeated work waits this many times as long as it took, so that a huge table or run cannot take the core.
 _SNAPSHOT_THRIFT, _OUTLINE_THRIFT = 10, {True: 15, False: 80}
+# A task that the cursor only passes over is not looked into; one that it rests on, at most this often.
+_RESTING_SECONDS, _CHANGES_SECONDS = 0.15, 2
 # The spans of a run that the user only glances at.
 PREVIEW_SPANS = 400
 
 
 async def ask(monitor: Monitor, question: Callable[[], T]) -> T:
     return await asyncio.wrap_future(monitor.ask(question))
+
+
+async def viewed(monitor: Monitor, view: Callable[[Session], T]) -> T:
+    return await ask(monitor, partial(view, monitor.session))
 
 
 async def in_background(work: Callable[[], T]) -> T:
@@ -138,7 +149,7 @@ class OutlineFeed:
             self._wanted.clear()
             self._urgent.clear()
             identity, whole = self._asked
-            material = await ask(self._monitor, partial(self._gather, identity, whole))
+            material = await viewed(self._monitor, partial(material_of, identity, MAX_SPANS if whole else PREVIEW_SPANS))
             outline, spent = await in_background(partial(_build, material)) if material else (None, 0.0)
             if identity == self._asked[0]:
                 self._outline = outline
@@ -149,10 +160,37 @@ class OutlineFeed:
             shortest = _GLANCE_SECONDS if growing else _BUSY_SECONDS
             await _sleep_unless(self._urgent, max(spent * _OUTLINE_THRIFT[whole], shortest))
 
-    def _gather(self, identity: str | None, whole: bool) -> Material | None:
-        engine = self._monitor.engine
-        task = engine.tasks.named(identity)
-        return gather(engine, task, MAX_SPANS if whole else PREVIEW_SPANS) if task else None
+
+class ChangesFeed:
+    """The files that the selected task has changed."""
+
+    def __init__(self, monitor: Monitor, show: Callable[["Changed"], None]) -> None:
+        self._monitor, self._show = monitor, show
+        self._wanted, self._other = asyncio.Event(), asyncio.Event()
+        self._asked: tuple[str, object] = ("", None)
+
+    def want(self, task: str, stamp: object) -> None:
+        if task != self._asked[0]:
+            self._other.set()
+        if (task, stamp) != self._asked:
+            self._asked = (task, stamp)
+            self._wanted.set()
+
+    async def run(self) -> None:
+        await self._wanted.wait()
+        from agenteye.engine.views.changed import changed_by, edits_of
+
+        shown = None
+        while await self._wanted.wait():
+            self._other.clear()
+            await asyncio.sleep(_RESTING_SECONDS)
+            if self._other.is_set():
+                continue
+            self._wanted.clear()
+            began, edits = time.monotonic(), await viewed(self._monitor, partial(edits_of, self._asked[0]))
+            if edits != shown:
+                self._show(await in_background(partial(changed_by, shown := edits, self._monitor.session)))
+            await _sleep_unless(self._other, max((time.monotonic() - began) * _OUTLINE_THRIFT[False], _CHANGES_SECONDS))
 
 
 def _build(material: Material) -> tuple[Outline, float]:

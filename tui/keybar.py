@@ -8,6 +8,7 @@ from agenteye.tui.text import fit, joined, width_of
 from agenteye.tui.widgets import Line, Lines
 
 _MESSAGE_SECONDS = 4
+COPIED = "Copied, if your terminal lets programs set the clipboard."
 
 
 class KeyBar(Lines):

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 from textual.keys import format_key
 
 # Which widget has the action: any list, the main screen, a page on top of it, or the app.
-# A "sheet" is any of the conversation's screens, and a "reader" the conversation itself or its changes.
-Scope = Literal["list", "main", "page", "sheet", "reader", "conversation", "app"]
+# A "sheet" is the ledger or any of the conversation's screens, and a "reader" the conversation itself or its changes.
+Scope = Literal["list", "main", "page", "sheet", "reader", "conversation", "ledger", "app"]
 
 
 class Action(NamedTuple):
@@ -22,6 +22,8 @@ _MAIN: tuple[Scope, ...] = ("main",)
 _BOTH: tuple[Scope, ...] = ("main", "page")
 _READING: tuple[Scope, ...] = ("main", "reader")
 _TALKING: tuple[Scope, ...] = ("main", "conversation")
+_LEDGER: tuple[Scope, ...] = ("ledger",)
+_MONEY: tuple[Scope, ...] = ("main", "ledger")
 _APP: tuple[Scope, ...] = ("app",)
 
 ACTIONS: dict[str, Action] = {
@@ -33,10 +35,11 @@ ACTIONS: dict[str, Action] = {
     "last": Action("end,G", _LIST, "Move", "To the end; in the log, follow again"),
     "choose": Action("enter", _LIST, "Move", "Drill in"),
     "back": Action("escape", (*_BOTH, "sheet"), "Move", "Back, or clear the filter"),
-    "parent": Action("left,h", _TALKING, "Move", "To the enclosing span or agent"),
-    "sibling": Action("right,l", _MAIN, "Move", "To the next span at this level"),
-    "next_pane": Action("tab", _MAIN, "Move", "Next pane"),
-    "previous_pane": Action("shift+tab", _MAIN, "Move", "Previous pane"),
+    "parent": Action("left,h", (*_TALKING, "ledger"), "Move", "To the enclosing span or agent"),
+    "sibling": Action("right,l", _MONEY, "Move", "To the next span at this level"),
+    "next_pane": Action("tab", _MONEY, "Move", "Next pane"),
+    "previous_pane": Action("shift+tab", _MONEY, "Move", "Previous pane"),
+    "next_needy": Action("!", _MAIN, "Move", "Next agent that needs you"),
     "next_error": Action("e", _TALKING, "Move", "Next error"),
     "previous_error": Action("E", _TALKING, "Move", "Previous error"),
     "next_prompt": Action("]", ("reader",), "Move", "Next prompt, or next changed file"),
@@ -44,35 +47,43 @@ ACTIONS: dict[str, Action] = {
     "filter": Action("/", _READING, "View", "Filter this pane; find in a tree or text"),
     "next_match": Action("n", _READING, "View", "Next match"),
     "previous_match": Action("N", _READING, "View", "Previous match"),
-    "sort": Action("s", _BOTH, "View", "Sort the tasks, or regroup the ledger"),
-    "history": Action("H", _MAIN, "View", "Show or hide finished history"),
+    "zoom": Action("z", _MONEY, "View", "Zoom the pane"),
+    "sort": Action("s", _MONEY, "View", "Sort the tasks, or regroup the ledger"),
+    "group": Action("1,2,3,4,5,6,7,8,9,0", _LEDGER, "View", "The ledger's groupings"),
+    "stack": Action("b", _LEDGER, "View", "Stack its bars by model or client"),
+    "history": Action("H", _MONEY, "View", "Show or hide history"),
+    "unfold": Action(".", _MAIN, "View", "Unfold finished sub-agents"),
     "flame_width": Action("w", _MAIN, "View", "Flame width: time, tokens, dollars"),
-    "money": Action("$", _MAIN, "View", "Tokens or dollars"),
+    "money": Action("$", _MONEY, "View", "Tokens or dollars"),
     "sample_more": Action("+,=", _MAIN, "View", "Sample more of the event log"),
     "sample_less": Action("-", _MAIN, "View", "Sample less of the event log"),
     "pause": Action("space", _MAIN, "View", "Pause or resume; the totals stay live"),
     "next_theme": Action("t", _APP, "View", "Next theme"),
-    "info": Action("i", _TALKING, "Look into", "A task's card and timeline; an alert's lines"),
-    "conversation": Action("v", _READING, "Look into", "The conversation; from there, the flame tree"),
+    "info": Action("i", _TALKING, "Look into", "A task's summary; an alert's lines"),
+    "conversation": Action("v", (*_READING, "page", "ledger"), "Look into", "The conversation; from there, the flame tree"),
     "changes": Action("f", _TALKING, "Look into", "The changed files, with their diffs"),
     "search": Action("F", _READING, "Look into", "Search the history"),
-    "calls": Action("c", _MAIN, "Look into", "The calls behind this row's dollars"),
-    "ledger": Action("L", _MAIN, "Look into", "The ledger by day, model, project and task"),
-    "diagnose": Action("d", _MAIN, "Look into", "Diagnose the task, marking the guilty spans"),
+    "calls": Action("c", _MONEY, "Look into", "The calls behind this row's dollars"),
+    "ledger": Action("L", _MAIN, "Look into", "The ledger, with advice"),
+    "diagnose": Action("d", _MONEY, "Look into", "Diagnose the task, marking the guilty spans"),
     "patterns": Action("p", _MAIN, "Look into", "Log patterns"),
     "unread": Action("u", _MAIN, "Look into", "Lines that could not be read"),
     "sources": Action("S", _MAIN, "Look into", "Sources, and why the ledger may be short"),
     "redaction": Action("R", _MAIN, "Look into", "Redaction rules and their hits"),
+    "jump": Action("J", _MAIN, "Act", "Jump to the agent's tmux pane"),
+    "stop": Action("x", _MAIN, "Act", "End the agent's turn, after asking"),
     "resume": Action("r", _READING, "Act", "Resume the conversation in its client"),
     "acknowledge": Action("a", _MAIN, "Act", "Acknowledge the alert"),
     "mute": Action("m", _MAIN, "Act", "Mute alerts like this one"),
-    "copy": Action("y", (*_BOTH, "reader"), "Act", "Copy the span, line or page"),
+    "copy": Action("y", (*_BOTH, "reader", "ledger"), "Act", "Copy the span, line or page"),
     "export": Action("o", _READING, "Act", "Export the flame chart or the conversation"),
     "login": Action("P", _MAIN, "Act", "Log in to a host that asks for a password"),
     "help": Action("?,f1", _APP, "Act", "Help"),
     "command_palette": Action("ctrl+p,:", _APP, "Act", "Command palette"),
     "quit": Action("q,ctrl+c", _APP, "Act", "Quit"),
 }
+# These are told which of their keys was pressed.
+NUMBERED = ("group",)
 _SHOWN_AS = {"enter": "Enter", "escape": "Esc", "tab": "Tab", "shift+tab": "Shift+Tab", "space": "Space"}
 
 
@@ -86,21 +97,26 @@ def keys_of(name: str, remapped: Mapping[str, str]) -> list[str]:
     return [key if len(key) == 1 else _SHOWN_AS.get(key) or format_key(key) for key in pressed_for(name, remapped)]
 
 
+def in_brief(keys: list[str]) -> list[str]:
+    return keys if len(keys) < 5 else [f"{keys[0]}…{keys[-1]}"]
+
+
 def help_page(remapped: Mapping[str, str]) -> list[str]:
     lines = [f"  {'keys':<12} {'action':<44} name in config"]
     for name, action in ACTIONS.items():
         if action.group not in lines:
             lines += ["", action.group]
-        lines.append(f"  {' '.join(keys_of(name, remapped)):<12} {action.description:<44} {name}")
+        lines.append(f"  {' '.join(in_brief(keys_of(name, remapped))):<12} {action.description:<44} {name}")
     return [
         *lines,
         "",
         "Marks",
         "  ≥  a floor: some calls have no price     ?  unknown, or a state that is a guess",
-        "  ~  unverified: the span has no end       ▲  a span that a diagnosis blames",
+        "  ~  an estimate, or a span with no end    ▲  a span that a diagnosis blames",
+        "  +3 ✗1  finished sub-agents that are folded, and how many of them failed",
         "  A parent's tokens and dollars include its sub-agents'.",
         "",
         "More",
-        '  Remap a key by the name on the right, under [keys] in the config: pause = "z".',
+        '  Remap a key by the name on the right, under [keys] in the config: quit = "Q".',
         "  Drag to select text on a page like this; elsewhere hold Shift, or use --no-mouse.",
     ]

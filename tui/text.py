@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.segment import Segment
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
@@ -25,9 +25,8 @@ def fit_cell(text: str, width: int) -> str:
 
 
 def fit_keeping_tail(text: str, width: int) -> str:
-    """A status line ends in its clock or its "(guess)", which matter more than the end of a long command."""
+    """A status line ends in its clock, which matters more than the end of a long command."""
     cut = text.rfind(" · ", 0, text.find(" · may") if " · may" in text else None)
-    cut = text.rfind(" (guess)") if cut < 0 else cut
     tail = cell_len(text[cut:])
     if cut < 0 or cell_len(text) <= width or tail > width // 2:
         return fit(text, width)
@@ -59,3 +58,37 @@ def joined(parts: Sequence[Sequence[Segment]], gap: Segment, width: int) -> list
         if width_of(longer) <= width:
             line = longer
     return line
+
+
+def merged(line: Sequence[Segment]) -> list[Segment]:
+    """Neighbours of one style become one segment: painting costs by the segment."""
+    out: list[Segment] = []
+    for segment in line:
+        if out and (out[-1].style is segment.style or not segment.text.strip()):
+            out[-1] = Segment(out[-1].text + segment.text, out[-1].style)
+        else:
+            out.append(segment)
+    return out
+
+
+def wrapped(line: str, width: int) -> list[str]:
+    """At a space where there is one near, and indented like the line's own start."""
+    if len(line) <= width // 2 or width < 12 or (len(line) <= width and cell_len(line) <= width):
+        return [line]
+    indent = " " * min(len(line) - len(line.lstrip()) + 2, width // 2) if line[0] == " " else ""
+    pieces: list[str] = []
+    position = 0
+    while position < len(line):
+        lead = indent if pieces else ""
+        piece = line[position : position + width - len(lead)]
+        piece = piece if piece.isascii() else chop_cells(piece, width - len(lead))[0]
+        space = piece.rfind(" ") + 1
+        if position + len(piece) < len(line) and space > len(piece) // 2:
+            piece = piece[:space]
+        pieces.append(lead + piece)
+        position += len(piece)
+    return pieces
+
+
+def flowed(text: str, width: int) -> list[str]:
+    return [line.rstrip() for line in wrapped(text, width)] if text else []

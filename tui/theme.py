@@ -49,6 +49,9 @@ class Palette:
         self.good, self.warning = on_background(colours.good), on_background(colours.warning)
         self.error, self.alarm = on_background(colours.error), on_background(colours.error, bold=True)
         self.model, self.tool = on_background(colours.model), on_background(colours.tool)
+        self.urgent, self.track = on_background(colours.warning, bold=True), on_background(colours.border)
+        self.current = self.strong + Style(underline=True)
+        self.colourless = colourless
         inverted = colours.cursor == "default" or colourless
         self.cursor = (
             Style(color=colours.foreground, reverse=True, dim=False) if inverted else Style(bgcolor=colours.cursor)

@@ -62,10 +62,14 @@ class Lines(Widget):
             self._titles = (title, subtitle)
             self._show_titles()
 
+    def entitle_with(self, *parts: str | None) -> None:
+        self.entitle(" · ".join(filter(None, parts)))
+
     def _show_titles(self) -> None:
         # Textual pads a title only on a frame that has corners.
         pad = "" if self.styles.border_left[0] else " "
-        self.border_title, self.border_subtitle = (Content(pad + text + pad) if text else None for text in self._titles)
+        end = "" if self.styles.border_right[0] else " "
+        self.border_title, self.border_subtitle = (Content(pad + text + end) if text else None for text in self._titles)
 
     def render_lines(self, crop: Region) -> list[Strip]:
         if self._drawn_at != self.size:

@@ -1,29 +1,38 @@
 """Everything that the main screen shows, as of one moment. It is built on the engine's thread and never changed."""
 
 import time
+from datetime import date, datetime, timedelta
+from itertools import zip_longest
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from agenteye.engine.alerts.alert import Alert
+from agenteye.engine.bounded import Recent
 from agenteye.engine.changes import ChangeSet, Listener
 from agenteye.engine.history.task import Task
 from agenteye.engine.ingest.delivery import Health
+from agenteye.engine.ledger.ledger import Window
 from agenteye.engine.ledger.totals import Totals
 from agenteye.engine.live.eventlog import Event, EventLog
 from agenteye.engine.live.rate_window import Rates, RateWindow
 from agenteye.engine.live.recap import Recap
 from agenteye.engine.live.status import Status
-from agenteye.engine.model import key_of
+from agenteye.engine.model import Quota, State
 from agenteye.engine.monitor import Monitor
-from agenteye.engine.views.task_rows import Sort, TaskTable, task_table
+from agenteye.engine.quota import in_force
+from agenteye.engine.views.activity import Activity
+from agenteye.engine.views.hints import Hint, hints_of
+from agenteye.engine.views.needs import alarms_of
+from agenteye.engine.views.queue import MAX_ALERTS, QueueRow, queue_of
+from agenteye.engine.views.task_rows import Sort, TaskRow, TaskTable, task_table
 
-MAX_ALERTS = 200
-# Resolved alerts listed while history is hidden, and the rows of the table whose alerts those are.
-MAX_RESOLVED, _RESOLVED_OF_ROWS = 20, 60
-_STATE_ORDER = {"open": 0, "acknowledged": 1, "muted": 2, "resolved": 3}
 # The gap to the clients' own totals takes a pass over every session, so it is not worked out more often.
 _GAP_SECONDS = 15
+# The same for a task's hints, and for the quota readings, which every log may hold.
+_HINT_SECONDS, _QUOTA_SECONDS = 10, 2
+# The current tasks that get a sparkline and hints.
+_MAX_ADORNED = 100
 
 
 class Query(Struct, frozen=True):
@@ -31,37 +40,31 @@ class Query(Struct, frozen=True):
 
     sort: Sort = "attention"
     history: bool = False
+    unfolded: bool = False
     selected: str | None = None
     task_filter: str = ""
     alert_filter: str = ""
     log_filter: str = ""
 
 
-class AlertRow(Struct, gc=False):
-    key: int
-    kind: str
-    severity: float
-    count: int
-    message: str
-    state: str
-    task: str | None
-    task_name: str
-    span: str | None
-    last_at: float
-    spent_usd: float | None
-
-
-class Snapshot(Struct):
+class Snapshot(Struct, kw_only=True):
     query: Query
+    now: float
     totals: Totals
+    today: Totals
+    # Since Monday.
+    week: Totals
     rates: Rates
+    quotas: list[Quota]
     table: TaskTable
-    alerts: list[AlertRow]
+    queue: list[QueueRow]
     events: list[Event]
     sample: float
     health: list[Health]
     progress: float | None
     files: int
+    # No source is a place that could be looked in.
+    piped: bool
     unread: int
     # The ledger may be short; and what the clients' own totals hold beyond it.
     short: bool
@@ -69,10 +72,10 @@ class Snapshot(Struct):
 
     @property
     def ticking(self) -> bool:
-        """Whether it shows a running clock."""
-        running = any(row.state in ("working", "blocked", "stalled") or row.stale for row in self.table.rows[:200])
-        return (running and bool(self.table.states)) or any(
-            health.state in ("loading", "down") for health in self.health
+        """Whether it shows a clock that counts seconds."""
+        return any(health.state in ("loading", "down") for health in self.health) or any(
+            row.current and (row.state in ("working", "blocked", "stalled") or self.now - row.since < 61)
+            for row in self.table.rows[:200]
         )
 
 
@@ -82,11 +85,14 @@ class Projector(Listener):
     def __init__(self, monitor: Monitor) -> None:
         self._monitor, self._engine = monitor, monitor.engine
         self._book = monitor.session.watchdog.book
-        self._recap = Recap(self._engine)
+        self._recap, self._activity = Recap(self._engine), Activity(self._engine)
         self._log, self._rates = EventLog(self._engine, self._recap), RateWindow(self._engine, self._recap)
-        self._engine.listeners += [self._recap, self._log, self._rates, self]
+        self._engine.listeners += [self._recap, self._log, self._rates, self._activity, self]
         self._events: tuple[object, list[Event]] = (None, [])
         self._gap: tuple[float, int, float | None] = (0.0, 0, None)  # when, after which batch, and the dollars
+        self._quotas: tuple[float, int, list[Quota]] = (0.0, -1, [])
+        self._earlier_in_week: tuple[object, Totals] = (None, Totals())
+        self._hints: Recent[str, tuple[State, float, list[Hint]]] = Recent(2 * _MAX_ADORNED)
         # Something has happened since the last snapshot.
         self.changed = True
         # The processor time that the last one took.
@@ -97,9 +103,10 @@ class Projector(Listener):
 
     def on_history(self) -> None:
         self.changed = True
+        self._hints.clear()
 
     def on_tick(self, now: float) -> None:
-        self.changed |= self._recap.due
+        self.changed |= self._recap.due or self._quotas[1] != self._engine.changes
 
     def on_status(self, task: Task, status: Status, live: bool) -> None:
         self.changed = True
@@ -114,31 +121,68 @@ class Projector(Listener):
         return snapshot
 
     def _snapshot(self, query: Query) -> Snapshot:
-        engine, monitor = self._engine, self._monitor
+        engine, monitor, now = self._engine, self._monitor, self._engine.clock()
         unresolved = list(self._book.latest(MAX_ALERTS * 5, unresolved=True))
-        loud = (alert for alert in unresolved if alert.severity >= engine.config.hooks.severity)
-        worst_last = sorted(loud, key=lambda alert: alert.severity)
-        alarms = {alert.task: str(alert.kind) for alert in worst_last if self._book.state_of(alert) == "open"}
-        table = task_table(engine, query.sort, query.task_filter, query.history, query.selected, alarms)
+        alarms = alarms_of(engine, self._book)
+        table = task_table(engine, query.sort, query.task_filter, query.history, query.selected, alarms, query.unfolded)
+        for row in [row for row in table.rows if row.current][:_MAX_ADORNED]:
+            self._adorn(row, now)
         wanted = (self._log.version(), monitor.sample, query.log_filter)
         if self._events[0] != wanted:
             self._events = (wanted, self._log.events(monitor.sample, query.log_filter))
-        progress = monitor.progress()
+        progress, totals = monitor.progress(), replace(engine.totals)
+        today, week = self._today_and_week(now, totals)
         return Snapshot(
-            query,
-            replace(engine.totals),
-            self._rates.rates(),
-            table,
-            self._alerts(query, table, unresolved),
-            self._events[1],
-            monitor.sample,
-            list(monitor.health),
-            progress,
-            sum(len(tailer.catalog.logs) for tailer in monitor.session.tailers),
-            engine.accounts.unread_count,
-            bool(engine.accounts.caveats),
-            self._unlogged() if progress is None else None,
+            query=query,
+            now=now,
+            totals=totals,
+            today=today,
+            week=week,
+            rates=self._rates.rates(),
+            quotas=self._quotas_in_force(now),
+            table=table,
+            queue=queue_of(engine, self._book, table, unresolved, query.history, query.alert_filter),
+            events=self._events[1],
+            sample=monitor.sample,
+            health=list(monitor.health),
+            progress=progress,
+            files=sum(len(tailer.catalog.logs) for tailer in monitor.session.tailers),
+            piped=all(tailer.source.transient for tailer in monitor.session.tailers),
+            unread=engine.accounts.unread_count,
+            short=bool(engine.accounts.caveats),
+            unlogged_usd=self._unlogged() if progress is None else None,
         )
+
+    def _adorn(self, row: TaskRow, now: float) -> None:
+        tasks = self._engine.tasks
+        if (task := tasks.named(row.id)) is None:
+            return
+        members = filter(None, map(tasks.get, tasks.family(task.key))) if task.family_last_at else [task]
+        row.activity = list(map(sum, zip_longest(*(self._activity.of(each, now) for each in members), fillvalue=0)))
+        state, at, hints = self._hints.get(row.id) or (None, 0.0, [])
+        if state != row.state or now - at > _HINT_SECONDS:
+            self._hints.put(row.id, (row.state, now, hints := hints_of(self._engine, task, row.state, now)))
+        row.hints = hints
+
+    def _today_and_week(self, now: float, totals: Totals) -> tuple[Totals, Totals]:
+        day = datetime.fromtimestamp(now, self._engine.config.zone).date()
+        today = self._spent(day, day + timedelta(1))
+        # Earlier days have changed only if the rest of the whole has.
+        rest = (day, round(totals.picodollars - today.picodollars, -4), totals.replies - today.replies)
+        if self._earlier_in_week[0] != rest:
+            self._earlier_in_week = (rest, self._spent(day - timedelta(day.weekday()), day))
+        return today, today + self._earlier_in_week[1]
+
+    def _spent(self, first: date, after: date) -> Totals:
+        since, until = (datetime.combine(day, datetime.min.time(), self._engine.config.zone) for day in (first, after))
+        during = Window(since.timestamp(), until.timestamp() - 1e-6)
+        return sum(self._engine.ledger.sums("model", during=during).values(), Totals())
+
+    def _quotas_in_force(self, now: float) -> list[Quota]:
+        at, batches, quotas = self._quotas
+        if batches != self._engine.changes and now - at > _QUOTA_SECONDS:
+            self._quotas = (now * bool(quotas), self._engine.changes, quotas := self._engine.accounts.quotas())
+        return in_force(quotas, now)
 
     def _unlogged(self) -> float | None:
         engine, (at, batches, usd) = self._engine, self._gap
@@ -146,38 +190,3 @@ class Projector(Listener):
             gap = engine.reconciler.gap()
             self._gap = (engine.clock(), engine.changes, usd := gap.unlogged_usd if gap else None)
         return usd
-
-    def _alerts(self, query: Query, table: TaskTable, unresolved: list[Alert]) -> list[AlertRow]:
-        """Unresolved ones, then the resolved ones of the tasks in view. History's stay with history."""
-        book = self._book
-        if query.history or query.alert_filter:
-            alerts = list(book.latest(MAX_ALERTS * (25 if query.alert_filter else 1)))
-        else:
-            in_view = [key_of(row.id) for row in table.rows[:_RESOLVED_OF_ROWS]]
-            alerts = [*unresolved, *book.of_tasks(in_view, MAX_RESOLVED)]
-        wanted = query.alert_filter.casefold()
-        rows = [self._alert_row(alert) for alert in {alert.key: alert for alert in alerts}.values()]
-        rows = [row for row in rows if wanted in f"{row.kind} {row.state} {row.task_name} {row.message}".casefold()]
-        rows.sort(key=lambda row: (_STATE_ORDER[row.state], -row.severity, -row.last_at, row.key))
-        for row in rows[:MAX_RESOLVED]:
-            if row.count > 1 and (alert := book.get(row.key)):
-                row.spent_usd = book.spent(alert)
-        return rows[:MAX_ALERTS]
-
-    def _alert_row(self, alert: Alert) -> AlertRow:
-        task = self._engine.tasks.named(alert.task)
-        span = next((item.span for item in reversed(alert.evidence) if item.span), None)
-        state, name = self._book.state_of(alert), task.label if task else ""
-        return AlertRow(
-            alert.key,
-            alert.kind,
-            alert.severity,
-            alert.count,
-            alert.message,
-            state,
-            alert.task,
-            name,
-            span,
-            alert.last_at,
-            None,
-        )

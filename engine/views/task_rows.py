@@ -1,6 +1,8 @@
 """The task table: runs in order of need, each with its sub-agents below it."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
@@ -8,72 +10,100 @@ from msgspec import Struct
 from agenteye.engine.history.task import Task
 from agenteye.engine.ledger.totals import Totals
 from agenteye.engine.live.status import Status
-from agenteye.engine.model import State
+from agenteye.engine.model import Needs, State
 from agenteye.engine.pipeline import Engine
-from agenteye.engine.views.summaries import elapsed_seconds
+from agenteye.engine.readers import client_of
+from agenteye.engine.views.families import URGENCY, Member, family_of, sum_up
+from agenteye.engine.views.hints import Hint
+from agenteye.engine.views.summaries import elapsed_seconds, seat_of
 
 Sort = Literal["attention", "cost", "tokens", "recent", "name"]
 SORTS: tuple[Sort, ...] = ("attention", "cost", "tokens", "recent", "name")
-URGENCY: dict[State, int] = {"blocked": 0, "stalled": 2, "failed": 3, "waiting": 4, "working": 5, "done": 6}
-_ALARMED = 1
 # The latest tasks that are considered: as a rule, and when history is shown or searched.
 MAX_CURRENT, MAX_HISTORY = 1000, 3000
 MAX_SEARCHED = 100_000
 # With nothing going on, the table shows this many of the latest runs instead of nothing.
 IDLE_RUNS = 15
+_MAX_STEM_CHARS = 40
 
 
-class TaskRow(Struct, gc=False):
+class TaskRow(Struct, gc=False, kw_only=True):
     id: str
     name: str
     # The lines that tie it to its parent.
-    branch: str
+    stem: str
     state: State
+    # When it came into that state.
+    since: float
     line: str
     guess: bool
+    needs: Needs | None
+    # What it asks, the end of its reply, or why it stopped.
+    question: str | None
+    # It belongs to the present, not to history.
+    current: bool
+    # A client has only just opened it.
+    is_new: bool
     # The kind of its worst open alert, if that is one to wake for.
     alarm: str | None
     host: str
     # For how long its host has been out of reach.
     stale: float | None
+    client: str | None
     model: str | None
     project: str | None
+    branch: str | None
+    pane: str | None
+    # Its client is seen to have it open; and could take it up again.
+    open: bool
+    resumable: bool
     elapsed: float
     context: int | None
     window: int | None
+    window_is_guess: bool
     # With its sub-agents'.
     totals: Totals
+    # Its finished sub-agents that have no row, and how many of them failed.
+    folded: int
+    folded_failures: int
     claims: tuple[str, ...] | None
     wave: int | None
     vm: dict[str, int | bool | None] | None
+    prompt: str | None
+    reply: str | None
     # Changes whenever it or a sub-agent has news.
     stamp: float
+    # Only a snapshot fills these in.
+    activity: list[int] = []
+    hints: list[Hint] = []
+
+    @property
+    def needs_you(self) -> bool:
+        """A sub-agent that fails or waits is its parent's business."""
+        urgent = self.state in ("blocked", "stalled") or bool(self.alarm)
+        stopped = self.state in ("failed", "waiting") and not (self.stem or self.is_new)
+        return self.current and self.stale is None and (urgent or stopped)
 
 
 class TaskTable(Struct):
     rows: list[TaskRow]
     # Of the current tasks, whatever the filter.
     states: dict[State, int]
+    # Tasks that have no row, and are not folded into one.
     hidden: int
+    # Those that need the user, most urgent first, whatever the filter and the order.
+    needy: list[TaskRow]
 
 
-class _Member:
-    __slots__ = ("alarm", "children", "current", "matches", "status", "task", "totals", "urgency", "wave")
-
-    def __init__(self, task: Task, status: Status) -> None:
-        self.task, self.status = task, status
-        self.children: list[_Member] = []
-        self.totals, self.urgency = task.totals, URGENCY[status.state]
-        self.current = self.matches = False
-        self.wave: int | None = None
-        self.alarm: str | None = None
+def _by_attention(run: Member) -> tuple[float, ...]:
+    if not run.current or run.urgency == URGENCY["done"]:
+        return 9 - run.current, -run.task.active_at
+    at_work = run.alarm or run.urgency == URGENCY["working"]
+    return run.urgency, -(run.task.first_at or 0) if at_work else run.since
 
 
-_ORDERS: dict[Sort, Callable[[_Member], tuple[float | str, ...]]] = {
-    "attention": lambda run: (
-        run.urgency if run.current else 9,
-        -(run.task.first_at or 0) if run.urgency < URGENCY["done"] and run.current else -run.task.active_at,
-    ),
+_ORDERS: dict[Sort, Callable[[Member], tuple[float | str, ...]]] = {
+    "attention": _by_attention,
     "cost": lambda run: (-run.totals.picodollars,),
     "tokens": lambda run: (-(run.totals.tokens or 0),),
     "recent": lambda run: (-run.task.active_at,),
@@ -82,37 +112,55 @@ _ORDERS: dict[Sort, Callable[[_Member], tuple[float | str, ...]]] = {
 
 
 def task_table(
-    engine: Engine, sort: Sort, text: str, history: bool, keep: str | None, alarms: dict[str | None, str]
+    engine: Engine,
+    sort: Sort,
+    text: str,
+    history: bool,
+    keep: str | None,
+    alarms: dict[str | None, str],
+    unfolded: bool = False,
 ) -> TaskTable:
     """A filter searches history too. The task `keep` stays in the table, so that it does not slip from the cursor."""
     now, words = engine.clock(), text.casefold().split()
-    recent = list(engine.tasks.latest(MAX_CURRENT, since=now - engine.config.timing.abandoned_hours * 3600))
+    latest = engine.tasks.latest(MAX_CURRENT, since=now - engine.config.timing.abandoned_hours * 3600)
+    still_open = filter(None, map(engine.tasks.named, engine.signals.open_ids(now)))
+    recent = list({task.id: task for task in (*latest, *still_open) if task.seen and not task.housekeeping}.values())
     statuses = {task.id: engine.status(task, now) for task in recent}
     current = [task for task in recent if _is_current(engine, task, statuses[task.id], now)]
-    states: dict[State, int] = {}
-    for task in current:
-        states[statuses[task.id].state] = states.get(statuses[task.id].state, 0) + 1
-    kept = engine.tasks.named(keep)
+    kept = [task for task in [engine.tasks.named(keep)] if task and task.seen]
     if words:
         searched = engine.tasks.latest(MAX_SEARCHED)
-        found = (task for task in searched if _matches(task, statuses.get(task.id), words))
-        wanted = [task for task, _ in zip(found, range(MAX_HISTORY), strict=False)]
+        listed = list(islice((task for task in searched if _matches(task, statuses.get(task.id), words)), MAX_HISTORY))
     elif history:
-        wanted = list(engine.tasks.latest(MAX_HISTORY))
+        listed = [*engine.tasks.latest(MAX_HISTORY), *kept]
     else:
-        wanted = [*current, *([kept] if kept and kept.seen else [])]
-    whole_families = not (words or current)
-    if whole_families:
-        wanted += _latest_runs(engine)
-    shown = {task.id for task in wanted}
-    roots = {root.id: root for root in map(engine.tasks.root_of, wanted)}
-    runs = [_family(engine, root, statuses, now) for root in roots.values()]
+        listed = [*(current or _latest_runs(engine)), *kept]
     live = {task.id for task in current}
+    unfinished = [task for task in current if statuses[task.id].state not in ("done", "failed")]
+    wanted = {task.id for task in (listed if words else (*unfinished, *kept))}
+    roots = {root.id: root for root in map(engine.tasks.root_of, (*listed, *current)) if not root.housekeeping}
+    runs = [family_of(engine, root, statuses, now) for root in roots.values()]
+    chores = sum(bool(member.task.housekeeping) for run in runs for member in run.walk())
     for run in runs:
-        _sum_up(run, live, shown, whole_families, alarms)
+        sum_up(run, live, wanted, alarms)
     runs.sort(key=lambda run: (*_ORDERS[sort](run), run.task.id))
-    rows = [row for run in runs for row in _rows(engine, run, "", "", now)][:MAX_HISTORY]
-    return TaskTable(rows, states, engine.tasks.count() - len(rows))
+    maker = _RowMaker(engine, now, unfolded and not words)
+    rows = list(islice((row for run in runs if run.wanted or not words for row in maker.rows(run)), MAX_HISTORY))
+    shown = {row.id: row for row in rows}
+    members = (
+        (member, member is not run)
+        for run in runs
+        for member in (run.walk() if run.current else ())
+        if member.current and (member.alarm or member.status.state not in ("working", "done"))
+    )
+    needy = [shown.get(member.task.id) or maker.row(member, "└ " * below) for member, below in members]
+    needy.sort(key=lambda row: (1 if row.alarm else URGENCY[row.state], row.since, row.id))
+    return TaskTable(
+        rows,
+        dict(Counter(statuses[task.id].state for task in current)),
+        max(engine.tasks.count() - len(rows) - sum(row.folded for row in rows) - chores, 0),
+        [row for row in needy if row.needs_you],
+    )
 
 
 def _is_current(engine: Engine, task: Task, status: Status, now: float) -> bool:
@@ -122,85 +170,79 @@ def _is_current(engine: Engine, task: Task, status: Status, now: float) -> bool:
     if status.state == "done":
         return quiet < timing.history_minutes * 60
     # Most clients log no exit, so a session that has waited for long has probably been closed.
-    return quiet < timing.run_over_minutes * 60 or (status.state == "waiting" and engine.signals.is_open(task.id, now))
+    return quiet < timing.run_over_minutes * 60 or engine.signals.is_open(task.id, now)
 
 
 def _matches(task: Task, status: Status | None, words: list[str]) -> bool:
     state = f"{status.state} {status.line}" if status else task.state if task.state == "failed" else "done"
-    known = f"{task.label} {task.id} {task.host} {task.project or ''} {task.model or ''} {task.format} {state}"
-    return all(word in known.casefold() for word in words)
+    facts = (task.label, task.id, task.host, task.project, task.branch, task.model, task.client, task.format, state)
+    known = " ".join(filter(None, facts)).casefold()
+    return not task.housekeeping and all(word in known for word in words)
 
 
 def _latest_runs(engine: Engine) -> list[Task]:
-    roots = {root.id: root for root in map(engine.tasks.root_of, list(engine.tasks.latest(IDLE_RUNS * 5)))}
-    return list(roots.values())[:IDLE_RUNS]
+    roots: dict[str, Task] = {}
+    for root in map(engine.tasks.root_of, engine.tasks.latest(MAX_CURRENT)):
+        roots[root.id] = root
+        if len(roots) == IDLE_RUNS:
+            break
+    return list(roots.values())
 
 
-def _family(engine: Engine, root: Task, statuses: dict[str, Status], now: float) -> _Member:
-    keys = engine.tasks.family(root.key)[1:] if root.family_last_at else []
-    tasks = sorted(
-        (task for key in keys if (task := engine.tasks.get(key)) and task.seen), key=lambda task: task.first_at or 0
-    )
-    members = {task.id: _Member(task, statuses.get(task.id) or engine.status(task, now)) for task in (root, *tasks)}
-    for task in tasks:
-        members.get(task.parent_id or "", members[root.id]).children.append(members[task.id])
-    return members[root.id]
+class _RowMaker:
+    def __init__(self, engine: Engine, now: float, unfolded: bool) -> None:
+        self._engine, self._now, self._unfolded = engine, now, unfolded
 
+    def rows(self, member: Member, stem: str = "", trunk: str = "") -> Iterator[TaskRow]:
+        deep = len(trunk) >= _MAX_STEM_CHARS
+        children = [child for child in member.children if (child.wanted or self._unfolded) and not deep]
+        # Among many sub-agents, one that needs the user must not be out of view.
+        children.sort(key=lambda child: min(child.urgency, URGENCY["failed"]) if child.current else URGENCY["failed"])
+        row, shown = self.row(member, stem), set(children)
+        folded = [each for child in member.children if child not in shown for each in child.walk()]
+        row.folded, row.folded_failures = len(folded), sum(each.status.state == "failed" for each in folded)
+        yield row
+        for child in children:
+            last = child is children[-1]
+            yield from self.rows(child, trunk + ("└ " if last else "├ "), trunk + ("  " if last else "│ "))
 
-def _sum_up(run: _Member, live: set[str], shown: set[str], whole: bool, alarms: dict[str | None, str]) -> None:
-    order = [run]
-    for member in order:
-        order += member.children
-    for member in reversed(order):
-        member.current, member.matches = member.task.id in live, whole or member.task.id in shown
-        if member.status.state == "working" and member.task.id in alarms:
-            member.alarm, member.urgency = alarms[member.task.id], _ALARMED
-        for child in member.children:
-            member.totals += child.totals
-            member.matches |= child.matches
-            if child.current:
-                # A sub-agent that failed or is done needs nothing from the user: its parent carries on.
-                counts = child.urgency < URGENCY["failed"] or child.urgency == URGENCY["working"]
-                member.urgency = min(member.urgency, child.urgency) if counts else member.urgency
-                member.current = True
-        _number_waves(member.children)
-
-
-def _number_waves(siblings: list[_Member]) -> None:
-    """A wave is the sub-agents that ran together; the next begins when all of them have ended."""
-    wave, busy_until = 0, 0.0
-    for member in siblings if any(member.task.paths for member in siblings) else ():
-        task = member.task
-        wave += (task.first_at or 0) >= busy_until
-        ended = member.status.state not in ("working", "blocked")
-        member.wave, busy_until = wave, max(busy_until, (task.last_at or 0) if ended else float("inf"))
-
-
-def _rows(engine: Engine, member: _Member, branch: str, stem: str, now: float) -> Iterator[TaskRow]:
-    task, status = member.task, member.status
-    down_since = engine.down.get(task.host)
-    yield TaskRow(
-        task.id,
-        task.label,
-        branch,
-        status.state,
-        status.line,
-        status.guess,
-        member.alarm,
-        task.host,
-        None if down_since is None else now - down_since,
-        task.model,
-        task.project,
-        elapsed_seconds(task, status, down_since or now),
-        task.context,
-        engine.context_window(task),
-        member.totals,
-        task.paths,
-        member.wave,
-        task.vm,
-        task.active_at + member.totals.picodollars,
-    )
-    children = [child for child in member.children if child.matches] if len(stem) < 40 else []
-    for child in children:
-        last = child is children[-1]
-        yield from _rows(engine, child, stem + ("└ " if last else "├ "), stem + ("  " if last else "│ "), now)
+    def row(self, member: Member, stem: str) -> TaskRow:
+        engine, task, status = self._engine, member.task, member.status
+        down_since, client, signal = engine.down.get(task.host), client_of(task.format), status.signal
+        seat = seat_of(engine, task, status)
+        return TaskRow(
+            id=task.id,
+            name=task.label,
+            stem=stem,
+            state=status.state,
+            since=status.state_since,
+            line=status.line,
+            guess=status.guess,
+            needs=status.needs,
+            question=status.question,
+            current=member.current,
+            is_new=task.is_new,
+            alarm=member.alarm,
+            host=task.host,
+            stale=None if down_since is None else self._now - down_since,
+            client=task.client or client.name,
+            model=task.model,
+            project=engine.tasks.project_of(task),
+            branch=task.branch,
+            pane=seat and seat.pane,
+            open=bool(seat or (signal and signal.origin == "look" and signal.state != "gone")),
+            resumable=bool(client.resume),
+            elapsed=elapsed_seconds(task, status, down_since or self._now),
+            context=task.context,
+            window=engine.context_window(task),
+            window_is_guess=False,
+            totals=member.totals,
+            folded=0,
+            folded_failures=0,
+            claims=task.paths,
+            wave=member.wave,
+            vm=task.vm,
+            prompt=task.last_prompt,
+            reply=task.last_reply,
+            stamp=task.active_at + member.totals.picodollars,
+        )

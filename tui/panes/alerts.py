@@ -1,61 +1,88 @@
-"""The alert list."""
+"""The alert list: the queue of what needs the user."""
 
+from typing import cast
+
+from rich.cells import cell_len
 from rich.segment import Segment
+from rich.style import Style
 
 from agenteye.engine import units
-from agenteye.engine.views.snapshot import AlertRow, Snapshot
+from agenteye.engine.model import State
+from agenteye.engine.views.queue import QueueRow
+from agenteye.engine.views.snapshot import Snapshot
+from agenteye.tui.figures import ago, state_look
 from agenteye.tui.text import fit
 from agenteye.tui.widgets import Line, Rows
 
 _STATE_MARKS = {"resolved": "✓", "acknowledged": "a", "muted": "m"}
+# With nothing open, this many settled ones stay in sight.
+_SETTLED_ROWS = 2
 
 
 class AlertPane(Rows):
     def __init__(self) -> None:
         super().__init__("alerts")
-        self._rows: list[AlertRow] = []
-        self._filtered = False
+        self._rows: list[QueueRow] = []
+        self._now, self._open = 0.0, 0
+        self._kind_cells = self._age_cells = self._name_cells = 0
 
     @property
     def length(self) -> int:
         return len(self._rows)
 
     @property
-    def selected(self) -> AlertRow | None:
+    def selected(self) -> QueueRow | None:
         return self._rows[min(self.cursor, len(self._rows) - 1)] if self._rows else None
 
-    def show(self, snapshot: Snapshot) -> None:
-        # Left alone, it shows the worst; under the user's hand, the cursor stays on its alert.
-        before = self.selected if self.has_focus else None
-        self._rows, text = snapshot.alerts, snapshot.query.alert_filter
-        self._filtered = bool(text)
-        self.cursor = next((index for index, row in enumerate(self._rows) if before and row.key == before.key), 0)
-        unresolved = sum(row.state == "open" for row in self._rows)
-        counts = (
-            f"{unresolved} open" * bool(unresolved),
-            f"{len(self._rows) - unresolved} quiet" * (len(self._rows) > unresolved),
-        )
-        self.entitle(" · ".join(filter(None, ("Alerts", f"/{text}" * bool(text), *counts))))
-        self.redraw()
-
-    def when_empty(self) -> list[str]:
-        return ["No alert matches." if self._filtered else "Nothing needs attention."]
+    @property
+    def worst(self) -> QueueRow | None:
+        return next((row for row in self._rows if row.key), None)
 
     @property
-    def row_height(self) -> int:
-        """Beside the flame tree there is little width, but height to spare."""
-        return 2 if self.size.width < 110 and self.size.height >= 8 else 1
+    def pressing(self) -> int:
+        """The rows worth room while the user is elsewhere."""
+        return self._open or min(self.length, _SETTLED_ROWS)
 
-    def row_lines(self, index: int, width: int) -> list[Line]:
-        alert, palette = self._rows[index], self.palette
-        quiet, alarm = alert.state != "open", alert.severity >= self.host.config.hooks.severity
-        style, text = (palette.muted,) * 2 if quiet else (palette.alarm if alarm else palette.warning, palette.text)
-        mark = _STATE_MARKS.get(alert.state) or ("!" if alarm else "·")
-        head = Segment(f"{mark} {alert.kind}{f' ×{alert.count}' * (alert.count > 1)} ", style)
-        spent = Segment(f" {units.dollars(alert.spent_usd)}" if alert.spent_usd else "", text)
-        room = width - head.cell_length - spent.cell_length
-        if self.row_height == 2:
-            name = Segment(fit(alert.task_name, room), text if quiet else palette.strong)
-            return [[head, name, spent], [Segment(fit(f"  {alert.message}", width), text)]]
-        name = Segment(fit(alert.task_name, room // 3).rstrip() + ": " if alert.task_name else "", palette.muted)
-        return [[head, name, Segment(fit(alert.message, room - name.cell_length), text), spent]]
+    def show(self, snapshot: Snapshot) -> None:
+        # Left alone, it shows the worst; under the user's hand, the cursor stays on its row.
+        before = self.selected.identity if self.selected and self.has_focus else None
+        rows, text = snapshot.queue, snapshot.query.alert_filter
+        self._rows, self._now, self._open = rows, snapshot.now, sum(row.state == "open" for row in rows)
+        self.cursor = next((index for index, row in enumerate(rows) if row.identity == before), 0)
+        self._kind_cells = max((len(_kind(row)) for row in rows), default=0)
+        self._age_cells = max((len(self._age(row)) for row in rows), default=0)
+        self._name_cells = max((cell_len(row.task_name) for row in rows), default=0)
+        settled = ((sum(row.state == state for row in rows), state) for state in ("acknowledged", "muted", "resolved"))
+        self.entitle_with(
+            "Alerts",
+            f"/{text}" * bool(text),
+            f"{self._open} need{'s' * (self._open == 1)} you" if self._open else "none open",
+            *(f"{count} {state}" for count, state in settled if count),
+        )
+        self.redraw()
+
+    def _age(self, row: QueueRow) -> str:
+        return ago(row.at, self._now, self.host.zone).rjust(3)
+
+    def _look(self, row: QueueRow) -> tuple[str, Style]:
+        palette = self.palette
+        if row.state != "open":
+            return _STATE_MARKS[row.state], palette.muted
+        if row.is_agent:
+            return state_look(cast(State, row.kind), palette)
+        return ("!", palette.alarm) if row.severity >= self.host.config.hooks.severity else ("·", palette.warning)
+
+    def row(self, index: int, width: int) -> Line:
+        row, palette = self._rows[index], self.palette
+        mark, style = self._look(row)
+        text = palette.text if row.state == "open" else palette.muted
+        head = Segment(f"{mark} {_kind(row):<{self._kind_cells}} ", style)
+        age = Segment(f"{self._age(row):>{self._age_cells}} ", palette.muted)
+        spent = Segment(f" {units.dollars(row.spent_usd)}" if row.spent_usd else "", text)
+        room = width - head.cell_length - age.cell_length
+        name = Segment(fit(row.task_name, min(self._name_cells, room * 3 // 10)) + "  ", palette.muted)
+        return [head, age, name, Segment(fit(row.message, room - name.cell_length - spent.cell_length), text), spent]
+
+
+def _kind(row: QueueRow) -> str:
+    return row.kind + f" ×{row.count}" * (row.count > 1)

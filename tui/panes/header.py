@@ -1,21 +1,26 @@
-"""The header: totals and rates on one line, who is doing what and the sources' health on the other."""
+"""The header: what it costs, who is doing what, how the sources fare, and how full the plans' quotas are."""
 
-import time
+from itertools import groupby
 
 from rich.segment import Segment
 from rich.style import Style
 
 from agenteye.engine import units
-from agenteye.engine.ingest.delivery import Health
+from agenteye.engine.model import Quota
+from agenteye.engine.quota import window_name
+from agenteye.engine.views.families import URGENCY
+from agenteye.engine.views.figures import cost_of
 from agenteye.engine.views.snapshot import Snapshot
-from agenteye.engine.views.task_rows import URGENCY
-from agenteye.tui.panes.tasks import state_look
+from agenteye.tui.figures import ago, gauge, soon, state_look
 from agenteye.tui.text import joined, sparkline, width_of
 from agenteye.tui.widgets import Line, Lines
 
 _PROGRESS_CELLS = 10
 # Hosts that are out of reach are named up to this many, then counted.
 _NAMED_HOSTS = 2
+_QUOTA_WARNING, _QUOTA_FULL = 80, 100
+# A reading that is older than this says so.
+_FRESH_SECONDS = 900
 
 
 class Header(Lines):
@@ -24,59 +29,100 @@ class Header(Lines):
         self.snapshot: Snapshot | None = None
         self.dollars_first, self.paused = True, False
 
+    def show(self, snapshot: Snapshot) -> None:
+        if bool(snapshot.quotas) != bool(self.snapshot and self.snapshot.quotas):
+            self.styles.height = 2 + bool(snapshot.quotas)
+        self.snapshot = snapshot
+        self.redraw()
+
     def lines(self, width: int, height: int) -> list[Line]:
         palette, snapshot = self.palette, self.snapshot
         name = [Segment(" agenteye", palette.heading)]
         if snapshot is None:
             return [name, [Segment(" Starting…", palette.muted)]]
-        gap = Segment("  ", palette.text)
-        health = joined(self._health(snapshot), gap, width - 2)
-        states = joined(self._states(snapshot), gap, width - width_of(health) - 4)
+        gap, margin = Segment("  ", palette.text), Segment(" ", palette.text)
+        notices = self._notices(snapshot)
+        states = joined(self._states(snapshot), gap, width - 4 - width_of(notices[0] if notices else []))
+        health = joined(notices, gap, width - width_of(states) - 4)
         filler = Segment(" " * (width - width_of(states) - width_of(health) - 2), palette.text)
         figures = self._figures(snapshot, minutes=0 if width < 100 else 10 if width < 150 else 20)
-        return [joined([name, *figures], gap, width), [Segment(" ", palette.text), *states, filler, *health]]
+        lines = [joined([name, *figures], gap, width), [margin, *states, filler, *health]]
+        return [lines[0], [margin, *self._quotas(snapshot, width - 2)], lines[1]] if snapshot.quotas else lines
 
     def _figure(self, label: str, value: str, style: Style | None = None, spark: str = "") -> Line:
         palette = self.palette
-        line = [Segment(f"{label} " if label else "", palette.muted), Segment(value, style or palette.text)]
+        line = [Segment(f"{label} ", palette.muted), Segment(value, style or palette.text)]
         return [*line, Segment(f" {spark}", style or palette.accent)] if spark else line
 
     def _figures(self, snapshot: Snapshot, minutes: int) -> list[Line]:
-        palette, totals, rates = self.palette, snapshot.totals, snapshot.rates
-        first, second = (palette.strong, palette.text) if self.dollars_first else (palette.text, palette.strong)
-        cost = self._figure("", units.dollars(totals.cost_usd, floor=totals.unpriced_calls > 0), first)
-        if totals.cost_usd is None:
-            cost = self._figure("", "$? unpriced", first)
-        tokens = [Segment(units.count(totals.tokens), second), Segment(" tokens", palette.muted)]
-        errors = units.UNKNOWN if rates.error_share is None else f"{rates.error_share:.0%}"
-        burn = f"{units.dollars(rates.usd_per_hour)}/h" if totals.cost_usd is not None else units.UNKNOWN
-        return [
-            *(
-                (cost + self._budget(totals.cost_usd), tokens)
-                if self.dollars_first
-                else (tokens, cost + self._budget(totals.cost_usd))
-            ),
-            self._figure("burn", burn, spark=sparkline(rates.spend_by_minute[-minutes:]) if minutes else ""),
+        palette, totals, rates, budget = self.palette, snapshot.totals, snapshot.rates, self.host.config.budget
+        periods = (("today", snapshot.today, budget.day), ("week", snapshot.week, None), ("total", totals, budget.total))
+        today, week, total = (
             self._figure(
-                "errors",
-                errors,
-                palette.error if (rates.error_share or 0) >= 0.1 else None,
-                sparkline(rates.errors_by_minute[-minutes:]) if minutes else "",
-            ),
+                label,
+                cost_of(sums).replace("?", "$?") if self.dollars_first else units.count(sums.tokens),
+                palette.strong if label == "today" else None,
+            )
+            + self._budget(sums.cost_usd, limit)
+            for label, sums, limit in periods
+        )
+        rate = f"{units.dollars(rates.usd_per_hour)}/h" if snapshot.today.cost_usd is not None else units.UNKNOWN
+        burn = self._figure("burn", rate, spark=sparkline(rates.spend_by_minute[-minutes:]) if minutes else "")
+        other = f"{units.count(totals.tokens)} tokens" if self.dollars_first else cost_of(totals)
+        errors = self._figure(
+            "errors",
+            units.UNKNOWN if rates.error_share is None else f"{rates.error_share:.0%}",
+            palette.error if (rates.error_share or 0) >= 0.1 else None,
+            sparkline(rates.errors_by_minute[-minutes:]) if minutes else "",
+        )
+        return [
+            today,
+            *((total, burn, week) if budget.total is not None else (week, burn, total)),
+            [Segment(other, palette.muted)],
+            errors,
             self._figure("latency", units.duration(rates.latency)),
-            self._figure("", f"{units.plural(totals.model_calls, 'call')}", palette.muted),
+            [Segment(units.plural(totals.model_calls, "call"), palette.muted)],
         ]
 
-    def _budget(self, spent: float | None) -> Line:
-        budget, palette = self.host.config.budget, self.palette
-        if budget.total is None:
+    def _budget(self, spent: float | None, limit: float | None) -> Line:
+        if limit is None:
             return []
-        limit, spent = units.dollars(budget.total), spent or 0
-        if spent > budget.total:
-            return [Segment(f" OVER {limit}", palette.alarm)]
-        if budget.total and spent >= budget.total * budget.warn_share:
-            return [Segment(f" {spent / budget.total:.0%} of {limit}", palette.warning)]
-        return [Segment(f" of {limit}", palette.muted)]
+        palette, written, spent = self.palette, units.dollars(limit), spent or 0
+        if spent > limit:
+            return [Segment(f" OVER {written}", palette.alarm)]
+        if limit and spent >= limit * self.host.config.budget.warn_share:
+            return [Segment(f" {spent / limit:.0%} of {written}", palette.warning)]
+        return [Segment(f" of {written}", palette.muted)]
+
+    def _quotas(self, snapshot: Snapshot, width: int) -> Line:
+        """Shorter and shorter until all fit; then the emptiest go."""
+        quotas = list(snapshot.quotas)
+        while True:
+            for cells, resets in ((10, "resets "), (5, "resets "), (5, "→"), (3, "→")):
+                line: Line = []
+                for client, its in groupby(quotas, key=lambda quota: quota.client):
+                    line.append(Segment(f"{'  ' * bool(line)}{client}", self.palette.text))
+                    for number, quota in enumerate(its):
+                        line += [Segment(" " * (1 + bool(number)), self.palette.text)]
+                        line += self._quota(quota, snapshot.now, cells, resets)
+                if width_of(line) <= width:
+                    return line
+            if len(quotas) == 1:
+                return line
+            quotas.remove(min(quotas, key=lambda quota: quota.used_percent))
+
+    def _quota(self, quota: Quota, now: float, cells: int, resets: str) -> Line:
+        palette, used, zone = self.palette, quota.used_percent, self.host.zone
+        style = palette.alarm if used >= _QUOTA_FULL else palette.urgent if used >= _QUOTA_WARNING else palette.good
+        when = f" {resets}{soon(quota.resets_at, now, zone)}" if quota.resets_at else ""
+        old = now - quota.observed_at > _FRESH_SECONDS
+        age = f" (read {ago(quota.observed_at, now, zone)}{' ago' * (now - quota.observed_at < 86_400)})"
+        return [
+            Segment(f"{window_name(quota)} ", palette.muted),
+            *gauge(used / 100, cells, style, palette),
+            Segment(f" {'≥' * old}{used:.0f}%", style),
+            Segment(when + age * (old and cells > 5), palette.muted),
+        ]
 
     def _states(self, snapshot: Snapshot) -> list[Line]:
         counts = snapshot.table.states
@@ -84,29 +130,28 @@ class Header(Lines):
         parts = [[Segment(f"{glyph} {counts[state]} {state}", style)] for state, glyph, style in looks]
         return parts or [[Segment("no agent is at work", self.palette.muted)]] * (snapshot.progress is None)
 
-    def _health(self, snapshot: Snapshot) -> list[Line]:
+    def _notices(self, snapshot: Snapshot) -> list[Line]:
         """The most pressing first, since what does not fit is left out."""
         palette, key = self.palette, self.host.key_for
         down = [health for health in snapshot.health if health.state == "down"]
         connecting = [health.host for health in snapshot.health if health.trouble == "connecting"]
-        hosts = sum(bool(health.host) for health in snapshot.health)
+        hosts, why = sum(bool(health.host) for health in snapshot.health), f"({key('sources')})"
+        outages = (f"✗ {each.host} down {units.age(snapshot.now - (each.down_since or snapshot.now))}" for each in down)
+        missing = any(each.trouble and each.state == "live" for each in snapshot.health)
+        unpriced = snapshot.totals.unpriced_calls
         notices: list[tuple[object, str, Style]] = [
-            (self.paused, "‖ PAUSED", palette.warning + Style(bold=True)),
-            *((True, _outage(health), palette.alarm) for health in down[:_NAMED_HOSTS]),
+            (self.paused, "‖ PAUSED", palette.urgent),
+            *((True, outage, palette.alarm) for outage in list(outages)[:_NAMED_HOSTS]),
             (any(health.needs_login for health in down), f"log in with {key('login')}", palette.heading),
             (connecting, f"connecting to {', '.join(connecting[:_NAMED_HOSTS])}", palette.warning),
-            (
-                any(each.trouble and each.state == "live" for each in snapshot.health),
-                f"a path is missing ({key('sources')})",
-                palette.warning,
-            ),
+            (missing, f"a path is missing {why}", palette.warning),
             (len(down) > _NAMED_HOSTS, f"+{len(down) - _NAMED_HOSTS} down", palette.alarm),
             (snapshot.progress is not None, _loading(snapshot.progress or 0), palette.warning),
             (snapshot.unread, f"{snapshot.unread:,} unread ({key('unread')})", palette.warning),
             *((True, trouble, palette.warning) for trouble in self.host.troubles()),
-            (snapshot.totals.unpriced_calls, f"{snapshot.totals.unpriced_calls:,} unpriced", palette.warning),
-            (snapshot.unlogged_usd, f"+{units.dollars(snapshot.unlogged_usd)} unlogged", palette.muted),
-            (snapshot.short, f"lower bound ({key('sources')})", palette.muted),
+            (unpriced, f"{units.plural(unpriced, 'call')} unpriced {why}", palette.warning),
+            (snapshot.unlogged_usd, f"clients count {units.dollars(snapshot.unlogged_usd)} more {why}", palette.muted),
+            (snapshot.short and not snapshot.unlogged_usd, f"real cost may be higher {why}", palette.muted),
             (hosts, f"{hosts - len(down) - len(connecting)}/{hosts} hosts", palette.good),
             (all(health.state == "ended" for health in snapshot.health), "input ended", palette.muted),
             (snapshot.progress is None, f"{'✓ ' * (not down)}{units.plural(snapshot.files, 'log')}", palette.muted),
@@ -115,10 +160,6 @@ class Header(Lines):
 
     async def on_click(self) -> None:
         await self.screen.run_action("ledger")
-
-
-def _outage(health: Health) -> str:
-    return f"✗ {health.host} down {units.age(time.time() - (health.down_since or time.time()))}"
 
 
 def _loading(progress: float) -> str:

@@ -1,5 +1,7 @@
 """The event log. It follows the newest line until the user moves up."""
 
+import time
+
 from rich.segment import Segment
 
 from agenteye.engine import units
@@ -47,8 +49,9 @@ class LogPane(Rows):
     def _entitle(self) -> None:
         behind = f"{self.length - 1 - self.cursor:,} newer ({self.host.key_for('last')} follows)"
         sampled = f"{self._sample:g}% and all errors" * (self._sample < 100)
-        parts = ("Events", f"/{self._filter}" * bool(self._filter), sampled, "following" if self._following else behind)
-        self.entitle(" · ".join(filter(None, parts)))
+        self.entitle_with(
+            "Events", f"/{self._filter}" * bool(self._filter), sampled, "following" if self._following else behind
+        )
 
     def to_error(self, forward: bool) -> bool:
         order = (
@@ -70,7 +73,7 @@ class LogPane(Rows):
         event, palette = self._events[index], self.palette
         ordinary = palette.muted if self._sample < 100 or event.level == "debug" else palette.text
         style = palette.error if event.is_error else palette.warning if event.level == "warning" else ordinary
-        when = units.clock_or_date(event.at, self.host.zone, self.host.monitor.engine.clock()) if event.at else ""
+        when = units.clock_or_date(event.at, self.host.zone, time.time()) if event.at else ""
         head = f"{when:<8} {fit(event.task_name, min(width // 5, 24))} "
         text = _LEVEL_MARKS.get(event.level, "") + event.text
         return [Segment(head, palette.muted), Segment(fit(text, width - Segment(head).cell_length), style)]

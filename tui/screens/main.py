@@ -1,14 +1,19 @@
 """The main screen: what the keys do to its panes."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 from textual import events
 
 from agenteye.engine.profile.tree import WIDTHS
+from agenteye.engine.views.pages.alert import alert_page
+from agenteye.engine.views.pages import calls, lines
+from agenteye.engine.views.pages.task import task_page
+from agenteye.engine.views.queue import toggle
 from agenteye.engine.views.task_rows import SORTS
-from agenteye.tui.feed import ask
+from agenteye.tui.feed import viewed
+from agenteye.tui.keybar import COPIED
 from agenteye.tui.panes.dial import STEP
 from agenteye.tui.screens.layout import PaneScreen
 
@@ -26,12 +31,16 @@ class MainScreen(PaneScreen):
 
         return Inspector(self.host)
 
-    async def open_tree(self, task: str | None = None, span: str | None = None) -> None:
-        if task and not self.tasks.select(task):
+    async def _select(self, task: str) -> None:
+        if not self.tasks.select(task):
             self.snapshots.query = replace(self.snapshots.query, selected=task, task_filter="")
             await self.snapshots.fetch()
             self.tasks.select(task)
         self.tasks.redraw()
+
+    async def open_tree(self, task: str | None = None, span: str | None = None) -> None:
+        if task:
+            await self._select(task)
         self._enter(self.flame)
         await self.outlines.ready(_TREE_WAIT_SECONDS)
         self.flame.to_root()
@@ -46,17 +55,37 @@ class MainScreen(PaneScreen):
             await self.open_tree()
         elif self.pane is self.flame and node and not self.flame.zoom_in():
             plain_log = self.flame.length == 1 and self.flame.outline and self.flame.outline.run.task.passive
-            await (self.inspector.task_lines(node.span.task) if plain_log else self.inspector.span(node.span, node))
+            await (self.inspector.open(partial(lines.lines_of_task, node.span.task)) if plain_log else self.action_info())
         elif self.pane is self.alerts and alert:
-            await (self.open_tree(alert.task, alert.span) if alert.span else self.inspector.alert(alert.key))
+            await (self.open_tree(alert.task, alert.span) if alert.span or alert.is_agent else self.action_info())
         elif self.pane is self.events and event:
-            await self.inspector.span_or_note(event.span, event.note)
+            await self.inspector.open(partial(lines.span_or_line, event.span, event.note))
 
     def action_back(self) -> None:
         if self._filter_of(self.pane):
             self._set_filter(self.pane, "")
-        elif not (self.pane is self.flame and self.flame.zoom_out()):
+        elif self.pane is self.flame and self.flame.zoom_out():
+            return
+        elif self.zoomed:
+            self.action_zoom()
+        else:
             self._enter(self.tasks)
+
+    def action_zoom(self) -> None:
+        self.zoomed = not self.zoomed
+        self._enter(self.pane)
+
+    async def action_next_needy(self) -> None:
+        """The first press goes to the most urgent, unless the cursor is there already."""
+        needy, row = [each.id for each in self.needy], self.tasks.selected
+        if not needy:
+            self.say("No agent needs you.")
+            return
+        await self._select(needy[(needy.index(row.id) + 1) % len(needy) if row and row.id in needy else 0])
+        self._enter(self.tasks)
+
+    def action_unfold(self) -> None:
+        self._ask_for(unfolded=not self.snapshots.query.unfolded)
 
     def action_next_pane(self, step: int = 1) -> None:
         self._enter(self._panes[(self._panes.index(self.pane) + step) % len(self._panes)])
@@ -133,6 +162,7 @@ class MainScreen(PaneScreen):
     def set_sample(self, rate: float) -> None:
         self.host.monitor.sample = min(max(rate, 0), 100)
         self.dial.redraw()
+        self.say(f"Sampling {self.host.monitor.sample:g}% of the event log. Totals, alerts and errors stay whole.")
         self.snapshots.refresh()
 
     def action_sample_more(self) -> None:
@@ -148,21 +178,22 @@ class MainScreen(PaneScreen):
 
     async def action_info(self) -> None:
         if self.pane is self.tasks and (row := self.tasks.selected):
-            await self.inspector.task(row.id)
+            await self.inspector.open(partial(task_page, row.id))
         elif self.pane is self.flame and (node := self.flame.node):
             await self.inspector.span(node.span, node)
         elif self.pane is self.alerts and (alert := self.alerts.selected):
-            await self.inspector.alert(alert.key)
+            await self.inspector.open(partial(alert_page, alert.key) if alert.key else partial(task_page, alert.task or ""))
         elif self.pane is self.events:
             await self.action_drill()
 
     async def action_calls(self) -> None:
         if self.pane is self.flame and (node := self.flame.node):
-            await self.inspector.calls_below(node)
+            await self.inspector.open(partial(calls.calls_below, node))
         elif self.pane is self.alerts and (alert := self.alerts.selected):
-            await self.inspector.calls_during(alert.key)
+            of_agent = partial(calls.calls_of_task, alert.task or "", alert.task_name)
+            await self.inspector.open(partial(calls.calls_during, alert.key) if alert.key and not alert.is_agent else of_agent)
         elif row := self.tasks.selected:
-            await self.inspector.calls_of_task(row.id, row.name)
+            await self.inspector.open(partial(calls.calls_of_task, row.id, row.name))
 
     def _subject(self) -> tuple[str, str | None] | None:
         """The task that the cursor is on, and the span if it is on one."""
@@ -193,14 +224,25 @@ class MainScreen(PaneScreen):
         if subject := self._subject():
             await self.host.conversations.resume(subject[0], self.say)
 
+    def action_jump(self) -> None:
+        if subject := self._subject():
+            self.host.actor.jump(subject[0])
+
+    def action_stop(self) -> None:
+        if subject := self._subject():
+            self.host.actor.stop(subject[0])
+
     async def action_ledger(self) -> None:
-        await self.inspector.ledger()
+        from agenteye.tui.ledger.screen import LedgerScreen
+
+        await self.host.push_screen(screen := LedgerScreen())
+        await screen.fetch()
 
     async def action_patterns(self) -> None:
-        await self.inspector.patterns()
+        await self.inspector.open(lines.patterns_page)
 
     async def action_unread(self) -> None:
-        await self.inspector.unread()
+        await self.inspector.open(lines.unread_page)
 
     async def action_sources(self) -> None:
         await self.inspector.sources()
@@ -223,17 +265,19 @@ class MainScreen(PaneScreen):
             self.inspector.export(row.id, row.name, self.flame.measure)
 
     async def action_acknowledge(self) -> None:
-        await self._change_alert("toggle_acknowledged")
+        await self._quieten(mute=False)
 
     async def action_mute(self) -> None:
-        await self._change_alert("toggle_muted")
+        await self._quieten(mute=True)
 
-    async def _change_alert(self, change: str) -> None:
-        if alert := self.alerts.selected:
-            toggle = getattr(self.host.monitor.session.watchdog.book, change)
-            await ask(self.host.monitor, lambda: toggle(alert.key))
+    async def _quieten(self, mute: bool) -> None:
+        alert = self.alerts.selected if self.pane is self.alerts else self.alerts.worst
+        if alert and alert.key:
+            await viewed(self.host.monitor, partial(toggle, alert.key, mute))
             self._shown_query = None
             self.snapshots.refresh()
+        elif alert:
+            self.say("This leaves the list once the agent goes on.")
 
     def action_copy(self) -> None:
         row, node, alert, event = self.tasks.selected, self.flame.node, self.alerts.selected, self.events.selected
@@ -242,7 +286,7 @@ class MainScreen(PaneScreen):
         else:
             texts = {"tasks": row and row.id, "alerts": alert and alert.message, "log": event and event.text}
             self.app.copy_to_clipboard(str(texts.get(self.pane.id or "") or ""))
-        self.say("Copied, if your terminal lets programs set the clipboard.")
+        self.say(COPIED)
 
     def action_login(self) -> None:
         self.host.log_in()

@@ -1,9 +1,10 @@
 """What opens on top of the main screen: a page of text, or a list to choose from."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple, cast
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
@@ -12,9 +13,13 @@ from textual.screen import Screen
 from textual.selection import Selection
 from textual.strip import Strip
 
-from agenteye.tui.keybar import KeyBar
-from agenteye.tui.text import fit_cell
+from agenteye.engine.views.pages import DIFF_HEADING
+from agenteye.tui.keybar import COPIED, KeyBar
+from agenteye.tui.text import fit_cell, wrapped
 from agenteye.tui.widgets import Line, Rows
+
+if TYPE_CHECKING:
+    from agenteye.tui.app import MonitorApp
 
 Opener = Callable[[], Awaitable[None]]
 _MIN_FLEXIBLE_CELLS = 8
@@ -23,6 +28,8 @@ _MIN_FLEXIBLE_CELLS = 8
 class Item(NamedTuple):
     cells: Sequence[str]
     open: Opener | None = None
+    # The one whose conversation it belongs to.
+    task: str | None = None
 
 
 class TextRows(Rows):
@@ -34,6 +41,8 @@ class TextRows(Rows):
         super().__init__()
         self.text = text
         self._wrapped: list[str] = []
+        # For each of those: "#" for a heading, "+" or "-" for a line of a diff.
+        self._kinds: list[str] = []
         self._wrapped_for: tuple[int, int] | None = None
 
     @property
@@ -44,11 +53,21 @@ class TextRows(Rows):
     def lines(self, width: int, height: int) -> list[Line]:
         if self._wrapped_for != (width, id(self.text)):
             self._wrapped_for = (width, id(self.text))
-            self._wrapped = [piece for line in self.text for piece in _wrap(line, width - 1)]
+            self._wrap(width - 1)
         self.top = self.cursor = min(self.cursor, self.length - 1)
         shown = self._wrapped[self.top : self.top + height]
         self.entitle(self._titles[0], f"{self.top + len(shown):,}/{len(self._wrapped):,}" * (self.length > 1))
-        return [[Segment(f" {line}", self.palette.text if line[:1] == " " else self.palette.heading)] for line in shown]
+        styles = {"#": self.palette.heading, "+": self.palette.good, "-": self.palette.error}
+        kinds = self._kinds[self.top : self.top + height]
+        return [[Segment(f" {line}", styles.get(kind, self.palette.text))] for line, kind in zip(shown, kinds, strict=True)]
+
+    def _wrap(self, width: int) -> None:
+        self._wrapped, self._kinds, in_diff = [], [], False
+        for line in self.text:
+            is_heading = line[:1] != " "
+            in_diff = line.startswith(DIFF_HEADING) if is_heading else in_diff
+            self._wrapped += (pieces := wrapped(line, width))
+            self._kinds += ["#" if is_heading else line[2:3] * in_diff] * len(pieces)
 
     def render_line(self, y: int) -> Strip:
         strip, row = super().render_line(y), self.top + y
@@ -68,27 +87,8 @@ class TextRows(Rows):
         event.prevent_default()
 
 
-def _wrap(line: str, width: int) -> list[str]:
-    """At a space where there is one near, and indented like the line's own start."""
-    if len(line) <= width // 2 or width < 12 or (len(line) <= width and cell_len(line) <= width):
-        return [line]
-    indent = " " * min(len(line) - len(line.lstrip()) + 2, width // 2) if line[0] == " " else ""
-    pieces: list[str] = []
-    position = 0
-    while position < len(line):
-        lead = indent if pieces else ""
-        piece = line[position : position + width - len(lead)]
-        piece = piece if piece.isascii() else chop_cells(piece, width - len(lead))[0]
-        space = piece.rfind(" ") + 1
-        if position + len(piece) < len(line) and space > len(piece) // 2:
-            piece = piece[:space]
-        pieces.append(lead + piece)
-        position += len(piece)
-    return pieces
-
-
 class TableRows(Rows):
-    """A heading that begins with ">" marks a column of numbers; one with "*", a column that may be cut."""
+    """Its headings are marked as a `Listing`'s."""
 
     def __init__(self, headings: Sequence[str], items: list[Item], preface: list[str], empty: str) -> None:
         super().__init__()
@@ -116,7 +116,7 @@ class TableRows(Rows):
             cut = max(excess // 2, 1) if len(flexible) > 1 else excess
             cut = min(cut, widths[widest] - _MIN_FLEXIBLE_CELLS)
             widths[widest], excess = widths[widest] - cut, excess - cut
-        preface = [[Segment(piece, self.palette.text)] for line in self._preface for piece in _wrap(f" {line}", width)]
+        preface = [[Segment(piece, self.palette.text)] for line in self._preface for piece in wrapped(f" {line}", width)]
         names = self._cells([heading.lstrip(">*") for heading in self._headings])
         return [*preface, *[[]] * bool(preface), [Segment(names, self.palette.muted)]]
 
@@ -131,19 +131,20 @@ class TableRows(Rows):
 
 
 class Page(Screen[None]):
-    def __init__(self, title: str, body: TextRows | TableRows, regroup: Opener | None = None) -> None:
+    def __init__(self, title: str, body: TextRows | TableRows) -> None:
         super().__init__(title)
-        self.body, self._regroup = body, regroup
-        self._keys = KeyBar()
-        hints = [("back", "back"), ("copy", "copy")]
-        if isinstance(body, TableRows):
-            hints[:0] = [("choose", "open"), *([("sort", "regroup")] if regroup else [])]
-        self._keys.hints = hints
+        self.body, self.keys = body, KeyBar()
+        items = body.items if isinstance(body, TableRows) else []
+        self.keys.hints = [
+            *[("choose", "open")] * any(item.open for item in items),
+            *[("conversation", "read")] * any(item.task for item in items),
+            *(("back", "back"), ("copy", "copy")),
+        ]
         body.entitle(title)
 
     def compose(self) -> ComposeResult:
         yield self.body
-        yield self._keys
+        yield self.keys
 
     def replace_text(self, text: list[str]) -> None:
         if isinstance(self.body, TextRows):
@@ -155,9 +156,9 @@ class Page(Screen[None]):
         if isinstance(self.body, TableRows) and (opener := self.body.items[self.body.cursor].open):
             await opener()
 
-    async def action_sort(self) -> None:
-        if self._regroup:
-            await self._regroup()
+    async def action_conversation(self) -> None:
+        if isinstance(self.body, TableRows) and self.body.items and (task := self.body.items[self.body.cursor].task):
+            await cast("MonitorApp", self.app).conversations.read(task)
 
     def action_back(self) -> None:
         if self.is_current:
@@ -165,4 +166,15 @@ class Page(Screen[None]):
 
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(self.get_selected_text() or "\n".join(self.body.text))
-        self._keys.say("Copied, if your terminal lets programs set the clipboard.")
+        self.keys.say(COPIED)
+
+
+def menu(app: "MonitorApp", title: str, headings: list[str], choices: Sequence[tuple[Sequence[str], Opener]]) -> None:
+    """It closes at a choice, which is then carried out behind the keys' back."""
+
+    async def choose(work: Opener) -> None:
+        app.pop_screen()
+        app.run_worker(work())
+
+    items = [Item(cells, partial(choose, work)) for cells, work in choices]
+    app.push_screen(Page(title, TableRows(headings, items, [], "")))

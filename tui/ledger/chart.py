@@ -1,0 +1,107 @@
+"""Days, weeks or months as standing bars."""
+
+from datetime import date
+from math import floor, log10
+
+from rich.segment import Segment
+from rich.style import Style
+from textual import events
+
+from agenteye.engine.views.spending import Bar
+from agenteye.tui.ledger.table import LedgerTable
+from agenteye.tui.text import merged
+from agenteye.tui.widgets import Line, Lines
+
+_EIGHTHS = " ▁▂▃▄▅▆▇█"
+_SCALE_CELLS, _WIDEST_BAR, _LABEL_CELLS = 7, 7, 9
+
+
+class Chart(Lines):
+    """It shows the stretch of time that the table's cursor is in."""
+
+    def __init__(self, table: LedgerTable) -> None:
+        super().__init__("chart")
+        self.add_class("pane")
+        self._table = table
+        self._shown: list[str] = []
+        self._step = 1
+
+    def lines(self, width: int, height: int) -> list[Line]:
+        spending, selected, palette = self._table.spending, self._table.selected, self.palette
+        if not (spending and spending.timeline and selected) or height < 2:
+            return []
+        timeline, bars, brush = spending.timeline, {bar.key: bar for bar in spending.bars}, self._table.brush
+        room, rows = max(width - _SCALE_CELLS - 2, 2), height - 1
+        self._step = max(min(room // len(timeline), _WIDEST_BAR + 1), 2)
+        count, back = room // self._step, len(timeline) - 1 - timeline.index(selected.key) if selected.key in timeline else 0
+        end = max(len(timeline) - back // count * count, count)
+        self._shown = timeline[max(end - count, 0) : end]
+        top = _round_up(max((brush.amount(bars[key].totals) for key in self._shown if key in bars), default=0))
+        columns = [self._column(bars.get(key), top, rows) for key in self._shown]
+        marks = {rows - 1: top} | ({rows // 2 - 1: top / 2} if rows % 2 == 0 else {})
+        lines: list[Line] = []
+        for row in reversed(range(rows)):
+            mark = brush.scale_mark(marks[row]) if row in marks and top else ""
+            line = [Segment(mark.rjust(_SCALE_CELLS), palette.muted), Segment(" ┤" if mark else " │", palette.track)]
+            for key, column in zip(self._shown, columns, strict=True):
+                lit = key == selected.key and not palette.inverts and not column[row].text.strip()
+                line += [Segment(column[row].text, palette.cursor) if lit else column[row], Segment(" ", palette.text)]
+            lines.append(line)
+        return [*lines, self._axis(selected.key, width)]
+
+    def _column(self, bar: Bar | None, top: float, rows: int) -> list[Segment]:
+        """From the bottom up. Where two series meet within a cell, the upper one is its background."""
+        brush, cells = self._table.brush, self._step - 1
+        eighths = brush.cells(bar.parts, top / rows / 8) if bar and top else []
+        series = [place for place, length in enumerate(eighths) for _ in range(length)]
+        column = []
+        for held in (series[row * 8 : row * 8 + 8] for row in range(rows)):
+            most = sorted(sorted(set(held), key=held.count)[-2:])
+            if not held:
+                column.append(Segment(" " * cells, self.palette.text))
+            elif len(held) < 8 or len(most) < 2 or brush.patterned:
+                column.append(brush.stroke(max(most, key=held.count), _EIGHTHS[len(held)] * cells))
+            else:
+                text, style, _ = brush.stroke(most[0], _EIGHTHS[held.index(most[1])] * cells)
+                upper = brush.stroke(most[1], "").style
+                column.append(Segment(text, style + Style(bgcolor=upper.color) if style and upper else style))
+        return column
+
+    def _axis(self, selected: str, width: int) -> Line:
+        """The selected period is always named, and as many others as leave it alone."""
+        palette, every = self.palette, -(-_LABEL_CELLS // self._step)
+        places = {key: _SCALE_CELLS + 2 + number * self._step for number, key in enumerate(self._shown)}
+        here = places.get(selected, -width)
+        line: Line = []
+        written = 0
+        for number, (key, place) in enumerate(places.items()):
+            label = _label(key)
+            if key == selected:
+                room = place + len(label) + 1 <= width
+                label, place = (f"▲{label}", place) if room else (f"{label}▲", place - len(label))
+            elif number % every or abs(place - here) < 2 * _LABEL_CELLS - 2 * (place > here) - 7 or place + len(label) > width:
+                continue
+            style = palette.heading if key == selected else palette.muted
+            line += [Segment(" " * max(place - written, 0), palette.text), Segment(label, style)]
+            written = max(place, written) + len(label)
+        return merged(line)
+
+    async def on_click(self, event: events.Click) -> None:
+        spot, spending = event.get_content_offset(self), self._table.spending
+        number = (spot.x - _SCALE_CELLS - 2) // self._step if spot else -1
+        keys = [bar.key for bar in spending.bars] if spending else []
+        if 0 <= number < len(self._shown) and self._shown[number] in keys:
+            self._table.move_to(keys.index(self._shown[number]))
+            if event.chain > 1:
+                await self._table.action_choose()
+
+
+def _label(key: str) -> str:
+    return date.fromisoformat(f"{key}-01"[:10]).strftime("%b %d" if len(key) == 10 else "%b '%y")
+
+
+def _round_up(amount: float) -> float:
+    if amount <= 0:
+        return 0
+    unit = 10.0 ** floor(log10(amount))
+    return next(step * unit for step in (1, 1.2, 1.6, 2, 2.4, 3, 4, 5, 6, 8, 10) if step * unit >= amount * (1 - 1e-9))

@@ -1,0 +1,159 @@
+"""The task table's columns: what each shows, and which give way as the screen narrows."""
+
+from collections.abc import Callable, Sequence
+from datetime import tzinfo
+from typing import NamedTuple
+
+from rich.cells import cell_len
+
+from agenteye.engine import units
+from agenteye.engine.views.activity import CELLS
+from agenteye.engine.views.figures import cost_of, short_project
+from agenteye.engine.views.task_rows import TaskRow
+from agenteye.tui.figures import ago, short_model
+
+GAUGE_CELLS = 4
+_LEVELS = " ▁▂▃▄▅▆▇█"
+# The status line of a task that has nothing to add to its state.
+_SAYS_NOTHING = "Done"
+
+
+class Column(NamedTuple):
+    heading: str
+    text: Callable[[TaskRow], str]
+    widest: int
+    numeric: bool = False
+
+
+def state_text(row: TaskRow) -> str:
+    return "stale" if row.stale is not None else row.state + "?" * row.guess
+
+
+def name_text(row: TaskRow) -> str:
+    return row.stem + row.name
+
+
+def fold_text(row: TaskRow) -> str:
+    return f" +{row.folded}" * bool(row.folded) + f" ✗{row.folded_failures}" * bool(row.folded_failures)
+
+
+def status_text(row: TaskRow, cells: int) -> str:
+    """Where room is short, the words go that the state has said already."""
+    line = row.line.removesuffix(" (guess)")
+    if line == _SAYS_NOTHING:
+        return ""
+    lead = f"! {row.alarm}: " if row.alarm else f"{units.age(row.stale)} ago: " if row.stale is not None else ""
+    if cell_len(lead + line) > cells:
+        return lead + (row.question if row.question and row.state != "stalled" else line.removeprefix("Running "))
+    hinted = f"{lead}{line} · {row.hints[0].brief}" if row.hints else ""
+    return hinted if 0 < cell_len(hinted) <= cells else lead + line
+
+
+def place_text(row: TaskRow) -> str:
+    return short_project(row.project) + f"@{row.branch}" * bool(row.branch)
+
+
+def fullness(row: TaskRow) -> float | None:
+    return row.context / row.window if row.context is not None and row.window else None
+
+
+def percent_text(row: TaskRow) -> str:
+    return "" if (share := fullness(row)) is None else f"{'~' * row.window_is_guess}{share:.0%}"
+
+
+def context_text(row: TaskRow, sized: bool) -> str:
+    """Blanks stand where the gauge is drawn. With no window known there is only the size."""
+    if row.context is None:
+        return ""
+    size, gauged = units.count(row.context), " " * GAUGE_CELLS + percent_text(row).rjust(5)
+    return f"{size} {gauged}" if sized else gauged if row.window else size
+
+
+def activity_text(row: TaskRow) -> str:
+    """A bar is one step higher for twice the calls, so that rows compare."""
+    return "".join(_LEVELS[min(calls.bit_length() + (calls > 0), 8)] for calls in row.activity)
+
+
+def claims_text(row: TaskRow) -> str:
+    return " ".join([*([f"w{row.wave}"] if row.wave else []), *(row.claims or ())])
+
+
+def vm_text(row: TaskRow) -> str:
+    vm = row.vm or {}
+    heap = vm.get("heap_growth_blocks")
+    figures = [f"{units.count(vm.get('calls'))} py", f"{units.count(vm.get('c_calls'))} C"] if vm else []
+    figures += [] if heap is None else [f"{'~' if vm.get('approximate') else ''}{units.count(heap)} blk"]
+    return " ".join([*figures, *([f"ran ×{vm['starts']}"] if (vm.get("starts") or 0) > 1 else [])])
+
+
+def time_text(row: TaskRow) -> str:
+    if row.state in ("working", "blocked"):
+        return units.age(row.elapsed)
+    return units.duration(row.elapsed) if row.elapsed else "–"
+
+
+def cost_text(row: TaskRow) -> str:
+    return cost_of(row.totals) if row.totals.model_calls or row.totals.priced else "–"
+
+
+def tokens_text(row: TaskRow) -> str:
+    return units.count(row.totals.tokens) if row.totals.model_calls or row.totals.metered else "–"
+
+
+def _of_runs(text: Callable[[TaskRow], str]) -> Callable[[TaskRow], str]:
+    """A sub-agent would only repeat its parent."""
+    return lambda row: "" if row.stem else text(row)
+
+
+_ORDER = (
+    *("state", "since", "host", "name", "status", "project", "client", "claims", "vm", "model", "activity"),
+    *("context", "time", "tokens", "cost"),
+)
+
+
+def _by_importance(dollars: bool, now: float, zone: tzinfo | None) -> list[tuple[str, int, Column]]:
+    """Each with the cells that it must leave to the name and status. One that comes again replaces its shorter self."""
+    money = [("cost", Column("COST", cost_text, 11, True)), ("tokens", Column("TOKENS", tokens_text, 6, True))]
+    (first, shown), (second, other) = money if dollars else money[::-1]
+    return [
+        ("state", 0, Column("  STATE", lambda row: f"  {state_text(row)}", 10)),
+        (first, 10, shown),
+        ("host", 16, Column("HOST", lambda row: row.host or "local", 14)),
+        ("since", 24, Column("SINCE", lambda row: ago(row.since, now - (row.stale or 0), zone), 10, True)),
+        ("vm", 26, Column("INTERPRETER", vm_text, 32, True)),
+        ("project", 40, Column("PROJECT", _of_runs(lambda row: short_project(row.project)), 10)),
+        ("model", 46, Column("MODEL", lambda row: short_model(row.model), 18)),
+        ("context", 48, Column("CONTEXT", lambda row: context_text(row, False), 9, True)),
+        ("client", 48, Column("CLIENT", _of_runs(lambda row: row.client or ""), 8)),
+        ("project", 52, Column("PROJECT", _of_runs(place_text), 18)),
+        ("activity", 52, Column("ACTIVITY", activity_text, CELLS)),
+        (second, 60, other),
+        ("time", 64, Column("TIME", time_text, 6, True)),
+        ("context", 70, Column("CONTEXT", lambda row: context_text(row, True), 15, True)),
+        ("project", 76, Column("PROJECT", _of_runs(place_text), 36)),
+        ("claims", 70, Column("WAVE, CLAIMS", claims_text, 22)),
+    ]
+
+
+def lay_out(
+    rows: Sequence[TaskRow], width: int, dollars: bool, now: float, zone: tzinfo | None
+) -> dict[str, tuple[Column, int]]:
+    """The columns that have something to show and room to show it, in order, with their widths."""
+    longest_name = max(cell_len(name_text(row) + fold_text(row)) for row in rows)
+    # Status lines change too often to be measured.
+    talkative = any(status_text(row, width) for row in rows)
+    wanted = longest_name + 56 if talkative else longest_name
+    room, chosen = width - 1, dict[str, tuple[Column, int]]()
+    for name, least, column in _by_importance(dollars, now, zone):
+        longest = max(cell_len(column.text(row)) for row in rows)
+        if not longest or (name == "host" and not any(row.host for row in rows)):
+            continue
+        # Numbers get room to grow, so that the table does not shift as they do.
+        cells = max(len(column.heading), min(longest, column.widest), 6 * (name == "cost"))
+        more = cells - chosen[name][1] if name in chosen else cells + 1
+        if room - more >= min(least, wanted) or name == "state":
+            chosen[name], room = (column, cells), room - more
+    name_cells = max(min(max(longest_name, 4), room * 9 // 20) if talkative else room, 1)
+    chosen["name"] = (Column("TASK", name_text, width), name_cells)
+    chosen["status"] = (Column("STATUS" * talkative, lambda row: row.line, width), max(room - name_cells, 0))
+    return {name: chosen[name] for name in _ORDER if name in chosen}

@@ -1,0 +1,102 @@
+"""Beside the flame tree: what the selected task was last asked, what it last said, and what it has changed."""
+
+from rich.cells import cell_len
+from rich.segment import Segment
+from rich.style import Style
+
+from agenteye.engine.views.changed import Changed, ChangedFile
+from agenteye.engine.views.task_rows import TaskRow
+from agenteye.tui.panes.columns import place_text
+from agenteye.tui.text import fit, flowed
+from agenteye.tui.widgets import Line, Lines
+
+_LABEL_CELLS = 7
+
+
+class Details(Lines):
+    def __init__(self) -> None:
+        super().__init__("details")
+        self._row: TaskRow | None = None
+        self._changed: Changed | None = None
+
+    def show(self, row: TaskRow | None) -> None:
+        self._row = row
+        facts = (place_text(row), row.client, row.pane and f"pane {row.pane}") if row else ()
+        self.entitle_with("Latest", *facts)
+        self.redraw()
+
+    def show_files(self, changed: Changed) -> None:
+        self._changed = changed
+        self.redraw()
+
+    def lines(self, width: int, height: int) -> list[Line]:
+        row, palette, room = self._row, self.palette, max(width - _LABEL_CELLS - 2, 4)
+        if row is None:
+            return []
+        files = self._changed.files if self._changed and self._changed.task == row.id else []
+        prompt, reply = (flowed(" ".join((text or "").split()), room) for text in (row.prompt, row.reply))
+        hints = [line for hint in row.hints for line in flowed(hint.text, room)]
+        if not (prompt or reply or files or hints):
+            return [[Segment(" No prompt, reply or edit is logged.", palette.muted)]]
+        shares = _shared_out(height, [len(prompt), len(reply), len(files), len(hints)])
+        parts = (
+            ("you", _text(_start(prompt, shares[0], room), palette.strong)),
+            ("agent", _text(_end(reply, shares[1], room), palette.text)),
+            ("files", self._files(files, shares[2], room)),
+            ("hint", _text(_start(hints, shares[3], room), palette.warning)),
+        )
+        airy = sum(shares) + sum(map(bool, shares)) - 1 <= height
+        lines: list[Line] = []
+        for label, part in parts:
+            lines += [[]] * bool(airy and part and lines)
+            lines += [
+                [Segment(fit(" " + label * (not number), _LABEL_CELLS + 1), palette.muted), *line]
+                for number, line in enumerate(part)
+            ]
+        return lines
+
+    def _files(self, files: list[ChangedFile], rows: int, room: int) -> list[Line]:
+        """The latest first. The last row takes all that remain."""
+        alone = files if len(files) <= rows else files[: max(rows - 1, 0)]
+        lines = [self._file(each.path, each.added, each.removed, room) for each in alone]
+        if rows and (rest := files[len(alone) :]):
+            names = f"{len(rest)}{' more' * bool(alone)}: " + ", ".join(each.path.rpartition("/")[2] for each in rest)
+            known = all(each.added is not None for each in rest)
+            added, removed = sum(each.added or 0 for each in rest), sum(each.removed for each in rest)
+            lines.append(self._file(names, added if known else None, removed, room, is_path=False))
+        return lines
+
+    def _file(self, name: str, added: int | None, removed: int, room: int, is_path: bool = True) -> Line:
+        palette = self.palette
+        plus, minus = ("", "") if added is None else (f" +{added:,}", f" -{removed:,}")
+        cells = min(room - len(plus + minus), cell_len(name))
+        text = fit(name[::-1], cells)[::-1] if is_path else fit(name, cells)
+        return [Segment(text, palette.text), Segment(plus, palette.good), Segment(minus, palette.error)]
+
+    async def on_click(self) -> None:
+        await self.screen.run_action("conversation")
+
+
+def _shared_out(rows: int, wanted: list[int]) -> list[int]:
+    """A row to each in turn, for as long as it wants more."""
+    shares = [0] * len(wanted)
+    for _ in range(rows):
+        if hungry := [index for index, share in enumerate(shares) if share < wanted[index]]:
+            shares[min(hungry, key=shares.__getitem__)] += 1
+    return shares
+
+
+def _text(lines: list[str], style: Style) -> list[Line]:
+    return [[Segment(line, style)] for line in lines]
+
+
+def _start(lines: list[str], rows: int, room: int) -> list[str]:
+    return [*lines[: rows - 1], fit(" ".join(lines[rows - 1 :]), room)] if rows else []
+
+
+def _end(lines: list[str], rows: int, room: int) -> list[str]:
+    """What an agent says last is what it wants of the user."""
+    if not rows or len(lines) <= rows:
+        return lines[:rows]
+    cut = len(lines) - rows + 1
+    return [fit(" ".join(lines[:cut])[::-1], room)[::-1].lstrip(), *lines[cut:]]
