@@ -1,149 +1,95 @@
-"""Five made-up agents: a fan-out, a loop, one that needs approval, one worth diagnosing, and one at work."""
+"""What the demo shows: a month of finished work, and seven agents of which three need the user."""
 
 import itertools
-import os
 import random
-from collections.abc import Callable
-from typing import Any
 
-from agenteye.engine.timestamps import iso
+from agenteye.engine.demo.chats import Action, Chat, ClaudeChat, CodexChat, GeminiChat
+from agenteye.engine.demo.script import LASTS_SECONDS, OPUS, SONNET, Script
+from agenteye.engine.demo.traced import write_traced
 
-Record = dict[str, Any]
-Clock = Callable[[float], float]
-_SONNET, _HAIKU, _OPUS = "claude-sonnet-4-6", "claude-haiku-4-5", "claude-opus-4-6"
-_LASTS_SECONDS = 90
-
-
-class _Agent:
-    """Writes one agent's events in our own format, moving its own clock on as it works."""
-
-    _ids = itertools.count()
-
-    def __init__(self, out: list[tuple[float, Record]], clock: Clock, run: str, model: str, at: float) -> None:
-        self._out, self._clock, self._run, self._model, self.at = out, clock, run, model, at
-        self._open: list[str] = []
-        self._context, self._unread = 0, 14_000
-        self._random = random.Random(f"{run} {at}")
-
-    def _emit(self, kind: str, /, **fields: object) -> None:
-        at = self._clock(self.at)
-        self._out.append((at, {"agenteye": 1, "type": kind, "ts": at, "run": self._run, **fields}))
-
-    def begin(self, kind: str, name: str, **fields: object) -> "_Agent":
-        identity = f"{kind}-{next(self._ids)}"
-        self._emit("start", id=identity, parent=self._open[-1] if self._open else None, kind=kind, name=name, **fields)
-        self._open.append(identity)
-        return self
-
-    def end(self, seconds: float = 0, **fields: object) -> None:
-        self.at += seconds
-        self._emit("end", id=self._open.pop(), **fields)
-
-    def child(self, name: str, model: str, paths: list[str], delay: float) -> "_Agent":
-        child = _Agent(self._out, self._clock, self._run, model, self.at + delay)
-        child._open = self._open[-1:]
-        return child.begin("agent", name, paths=paths)
-
-    def think(self, name: str, seconds: float, says: str) -> None:
-        output = self._random.randint(150, 900)
-        usage = {"input_tokens": 6, "cache_read_tokens": self._context, "cache_write_tokens": self._unread}
-        self.begin("model", name).end(seconds, model=self._model, output=says, usage={**usage, "output_tokens": output})
-        self._context, self._unread = self._context + self._unread, output
-
-    def call(self, tool: str, arguments: Record, seconds: float, result: object, tokens: int = 400) -> None:
-        self.begin("tool", tool, input=arguments).end(seconds, output=result, result_tokens=tokens)
-        self._unread += tokens
-
-    def fail(self, command: str, seconds: float, error: str) -> None:
-        self.begin("tool", "Bash", input={"command": command}).end(seconds, status="error", error=error)
-
-    def state(self, before: str, after: str) -> None:
-        self._emit("state", id=self._open[0], **{"from": before, "to": after})
+_CODEX, _GEMINI = "gpt-5.5", "gemini-2.5-pro"
+_DAYS = 28
+_JOBS = (
+    ("shop", "cart-rounding", "Fix the rounding of cart totals", "cart"),
+    ("api", "rate-limits", "Add rate limits to the public endpoints", "limits"),
+    ("web", "dark-mode", "Give the account pages a dark mode", "theme"),
+    ("shop", "main", "Find out why refunds are slow", "refunds"),
+    ("infra", "main", "Move the nightly backup to object storage", "backup"),
+    ("api", "webhooks", "Retry failed webhooks with a backoff", "webhooks"),
+    ("web", "search", "Make the product search forgive typos", "search"),
+    ("shop", "coupons", "Let coupons expire at local midnight", "coupons"),
+    ("api", "main", "Upgrade the database driver", "database"),
+)
 
 
-def scenario(clock: Clock) -> list[tuple[float, Record]]:
-    """Records with the time at which each is written. `clock` turns seconds from now into such a time."""
-    out: list[tuple[float, Record]] = []
-    _wasteful(_Agent(out, clock, "triage", "gpt-4o", -150))
-    _fan_out(_Agent(out, clock, "checkout", _OPUS, -8))
-    _looping(_Agent(out, clock, "flaky-tests", _SONNET, -5))
-    _steady(_Agent(out, clock, "api-docs", "gemini-2.5-pro", -420))
-    out += _needs_approval(clock)
-    return sorted(out, key=lambda item: item[0])
+def write_scenario(script: Script) -> None:
+    _month(script)
+    _asks_to_push(ClaudeChat(script, "api", "paging", OPUS, -420))
+    _needs_approval(ClaudeChat(script, "shop", "drop-tax", SONNET, -95))
+    _at_work(CodexChat(script, "web", "forms", _CODEX, -330), "Move settings to the new forms", "settings")
+    _at_work(GeminiChat(script, "api", "docs", _GEMINI, -200), "Write the API docs", "docs")
+    write_traced(script)
 
 
-def _wasteful(agent: _Agent) -> None:
-    tickets = [{"id": f"T-{700 + n}", "body": f"Order {9000 + 7 * n} arrived late. " * 25} for n in range(60)]
-    agent.begin("agent", "Triage tickets (press d)", input="Answer the three newest support tickets")
-    agent.think("plan", 1.4, "Fetch the tickets.")
-    agent.call("fetch_tickets", {"limit": 60}, 3.1, tickets, tokens=16_000)
-    agent.begin("step", "summarise")
-    for number in range(3):
-        agent.think(f"summarise ticket {number + 1}", 2.9, f"T-{700 + number} is about a late delivery.")
-    agent.end()
-    agent.begin("step", "look up")
-    agent.call("get_stock_levels", {"warehouse": "north"}, 1.6, {"shelves": "full"})
-    agent.call("get_courier_status", {"region": "east"}, 1.9, {"delays": "weather"})
-    agent.call("get_refund_policy", {"market": "retail"}, 1.3, {"window": "thirty days"})
-    agent.end()
-    agent.think("draft replies", 2.2, "Three replies are drafted.")
-    agent.end()
+def _work(chat: Chat, topic: str, number: int, tokens: int = 900, seconds: float = 2) -> None:
+    """Looks, edits and tests by turns."""
+    module = f"{topic}/{('models', 'views', 'rules', 'forms')[number // 3 % 4]}.py"
+    edit = (f"LIMIT = {number}\n", f"# Read once, at start-up.\nLIMIT = settings.get('{topic}.limit', {number})\n")
+    says, action = (
+        (f"Next is `{module}`.", Action(f"rg -n LIMIT_{number} {module}", f"{module}:{number + 9}: LIMIT")),
+        ("That limit should come from the settings.", Action(module, edit=edit)),
+        ("Now its tests.", Action(f"pytest tests/{topic} -k case{number}", f"{number + 11} passed")),
+    )[number % 3]
+    chat.step(says, action, 0.3 if action.edit else seconds, tokens)
 
 
-def _fan_out(lead: _Agent) -> None:
-    lead.begin("agent", "Rework the checkout", input="Split checkout into cart, tax and payment modules")
-    lead.state("start", "planning")
-    lead.think("plan", 2.5, "Three parts; the tests wait for the cart.")
-    lead.call("Grep", {"pattern": "def checkout"}, 0.4, "shop/checkout.py:14")
-    lead.think("dispatch", 3.0, "Starting helpers.")
-    lead.state("planning", "delegating")
-    for wave in (
-        (("cart", _SONNET, "shop/cart", 3), ("tax", _HAIKU, "shop/tax", 2), ("payments", _SONNET, "shop/pay", 5)),
-        (("cart tests", _HAIKU, "shop/cart", 6),),
-    ):
-        helpers = [
-            (lead.child(name, model, [f"{folder}/**"], 0.1 * n), folder, steps)
-            for n, (name, model, folder, steps) in enumerate(wave)
-        ]
-        for helper, folder, steps in helpers:
-            for step in range(steps):
-                helper.think("edit", 1.7 + 0.3 * steps, f"Moving part {step + 1}.")
-                helper.call("Edit", {"file_path": f"{folder}/part{step + 1}.py"}, 0.5, "ok")
-                helper.call("Bash", {"command": f"pytest {folder} -k part{step + 1}"}, 2.6, f"{step + 4} passed")
-            helper.end()
-        lead.at = max(helper.at for helper, _, _ in helpers) + 0.2
-    lead.state("delegating", "reviewing")
-    lead.think("review", 4.0, "All four parts are in place.")
-    lead.end()
+def _month(script: Script) -> None:
+    chance, jobs = random.Random(7), itertools.cycle(_JOBS)
+    kinds = itertools.cycle(
+        ((ClaudeChat, OPUS), (CodexChat, _CODEX), (ClaudeChat, SONNET), (ClaudeChat, OPUS), (GeminiChat, _GEMINI))
+    )
+    for day in range(1, _DAYS + 1):
+        for number in range(chance.choice((1, 2, 2, 3)) if day % 7 not in (3, 4) else day % 2):
+            (project, branch, prompt, topic), (kind, model) = next(jobs), next(kinds)
+            chat = kind(script, project, branch, model, -day * 86_400 - number * 1800)
+            chat.ask(prompt)
+            # Now and then a conversation goes on for long with a full context, or is left until its cache is cold.
+            long = model == OPUS and day % 4 == 1
+            for step in range(70 if long else chance.randint(6, 18)):
+                _work(chat, topic, step, 14_000 if long and step < 9 else 600 if long else 5000)
+            chat.step(f"Done. The change is in `{topic}/`, and its tests pass.")
+            if kind is ClaudeChat and day % 3 == 2:
+                chat.at += 900
+                chat.ask("Add a line to the changelog too")
+                chat.step("Adding it.", Action("CHANGELOG.md", edit=("## Next\n", f"## Next\n- {prompt}.\n")))
+                chat.step("The changelog has it.")
 
 
-def _looping(agent: _Agent) -> None:
-    agent.begin("agent", "Fix the flaky tests", input="Make the integration tests pass")
-    while agent.at < _LASTS_SECONDS - 20:
-        agent.think("retry", 1.3, "It may work this time.")
-        agent.fail("pytest -x tests/db", 1.6, "OperationalError: connection refused on port 5432")
-    agent.end(status="error", error="gave up: the database is not running")
+def _asks_to_push(chat: ClaudeChat) -> None:
+    chat.ask("Add paging to /orders, and keep old clients working")
+    for step in range(30):
+        _work(chat, "orders", step, 5000, seconds=6)
+    chat.step(
+        "`/orders` now takes `cursor` and `limit`. Without them it answers as before, so old clients notice nothing. "
+        "All 41 tests pass. Do you want me to push to main?"
+    )
+    chat.tell("idle")
+    chat.tell_quota(five_hours=0.72, week=0.34)
 
 
-def _steady(agent: _Agent) -> None:
-    agent.begin("agent", "Write the API docs", input="Document every public endpoint")
-    for page in itertools.takewhile(lambda _: agent.at < _LASTS_SECONDS, itertools.count(1)):
-        agent.think("write", 5.0 + page % 4 * 2, f"Page {page} is written; next is api/v{page + 1}.py.")
-        agent.call("Read", {"file_path": f"api/v{page + 1}.py"}, 0.3, f"see api/v{page + 2}.py", tokens=900)
-    agent.end()
+def _needs_approval(chat: ClaudeChat) -> None:
+    chat.ask("Remove the old tax module")
+    chat.step("First, who still uses it?", Action("rg -l legacy.tax", "shop/invoice.py\nshop/refunds.py"))
+    for user in ("shop/invoice.py", "shop/refunds.py"):
+        edit = ("from legacy.tax import vat\n", "from shop.tax import vat\n")
+        chat.step(f"`{user}` can use the new one.", Action(user, edit=edit), 0.3)
+    chat.step("Checking.", Action("pytest tests/shop", "212 passed"), 9)
+    chat.step("Nothing imports `legacy.tax` any more, so it can go.", Action("rm -r legacy/tax"), None)
+    chat.tell("waiting", "permission prompt")
 
 
-def _needs_approval(clock: Clock) -> list[tuple[float, Record]]:
-    """As Claude Code writes it: a transcript, and a status file that tells of the permission prompt."""
-    session = "demo-cleanup"
-    usage = {"input_tokens": 5, "cache_creation_input_tokens": 21_400, "output_tokens": 310}
-    call = {"type": "tool_use", "id": "toolu_demo_remove_tax", "name": "Bash", "input": {"command": "rm -r legacy/tax"}}
-    reply = {"id": "msg_demo", "model": _SONNET, "content": [call], "stop_reason": "tool_use", "usage": usage}
-    rows: list[tuple[float, Record]] = [
-        (-1, {"type": "user", "message": {"content": "Remove the old tax module"}}),
-        (4, {"type": "assistant", "requestId": "req_demo", "message": reply}),
-    ]
-    common = {"sessionId": session, "cwd": "/srv/shop", "entrypoint": "cli"}
-    records = [(clock(at), {**common, **row, "uuid": f"demo-{at}", "timestamp": iso(clock(at))}) for at, row in rows]
-    status = {"pid": os.getpid(), "sessionId": session, "status": "waiting", "statusUpdatedAt": clock(4.1) * 1000}
-    return [*records, (clock(4.1), status)]
+def _at_work(chat: Chat, prompt: str, topic: str) -> None:
+    chat.ask(prompt)
+    for step in itertools.takewhile(lambda _: chat.at < LASTS_SECONDS - 20, itertools.count()):
+        _work(chat, topic, step, 1800, seconds=2 + step * 7 % 11)
+    chat.step(f"All of `{topic}/` is done, and the tests pass.")
