@@ -18,6 +18,11 @@ from agenteye.tui.screens.pages import menu
 if TYPE_CHECKING:
     from agenteye.tui.app import MonitorApp
 
+_IN_THE_DEMO = {
+    "Jump": "This agent is made up. For a real one, you would now be in its tmux pane.",
+    "Stop": "This agent is made up. A real one's turn would end, once you had agreed.",
+}
+
 
 class Actor:
     def __init__(self, app: "MonitorApp") -> None:
@@ -33,7 +38,10 @@ class Actor:
         self._start("Stop", begin)
 
     def _start(self, title: str, work: Callable[[], Awaitable[None]]) -> None:
-        self._app.run_worker(self._guarded(title, work))
+        if self._app.is_demo:
+            self._app.tell(title, _IN_THE_DEMO[title])
+        else:
+            self._app.run_worker(self._guarded(title, work))
 
     async def _guarded(self, title: str, work: Callable[[], Awaitable[None]]) -> None:
         try:

@@ -80,6 +80,7 @@ class MonitorApp(App[None]):
         self.monitor, self.settings, self.troubles, self._until_ended = monitor, settings, troubles, until_ended
         self.config, self.zone = monitor.session.config, monitor.session.config.zone
         self.running = running
+        self.is_demo = any(tailer.source.made_up for tailer in monitor.session.tailers)
         self.projector = Projector(monitor)
         self._palettes = {name: Palette(name, colours, colourless) for name, colours in settings.themes.items()}
         self._ascii = _Ascii(enabled=self.config.ascii)

@@ -40,10 +40,10 @@ def changed_by(edits: Edits, session: Session) -> Changed:
     """Blocks on the sources."""
     passages: dict[int, dict[object, Passage]] = {key_of(span.id): {} for span in edits.spans}
     if passages:
-        session.library.catch_up(list({key_of(span.task) for span in edits.spans}))
-        with session.library.opened() as (texts, logs):
-            for _, each in texts.of_spans(list(passages), logs):
-                passages[each.span][each.role, each.path, each.text] = each
+        library = session.library
+        library.fetch(list({key_of(span.task) for span in edits.spans}))
+        for _, each, _ in library.texts.of_spans(list(passages), library.logs):
+            passages[each.span][each.role, each.path, each.text] = each
     files: dict[str, ChangedFile] = {}
     for span in edits.spans:
         own = list(passages[key_of(span.id)].values())

@@ -230,7 +230,7 @@ class _RowMaker:
             project=engine.tasks.project_of(task),
             branch=task.branch,
             pane=seat and seat.pane,
-            open=bool(seat or (signal and signal.origin == "look" and signal.state != "gone")),
+            open=bool(seat or (signal and signal.state != "gone")),
             resumable=bool(client.resume),
             elapsed=elapsed_seconds(task, status, down_since or self._now),
             context=task.context,

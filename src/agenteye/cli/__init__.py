@@ -5,6 +5,7 @@ import importlib
 import io
 import os
 import sys
+from types import ModuleType
 from typing import NoReturn
 
 from agenteye import __version__
@@ -12,13 +13,25 @@ from agenteye.cli.options import complain
 from agenteye.engine.errors import AgenteyeError, HistoryError, UsageError, reason_of
 
 _INTERRUPTED = 130
+_PURPOSES = {
+    "Watch": ("watch", "status", "run", "demo"),
+    "Act on an agent": ("jump", "stop", "resume", "hooks"),
+    "Find and read": ("search", "show"),
+    "Cost and speed": ("report", "scan", "flame", "prices"),
+    "Upkeep": ("doctor", "history", "completion"),
+}
 _OVERVIEW = """\
-With no command, agenteye watches the default folders of Claude Code, Codex, Gemini CLI, vak and selfware.
+usage: agenteye [COMMAND] [OPTIONS]
 
-examples:
-  agenteye demo                  see it at work on made-up agents
-  agenteye watch ./sessions      the live screen
-  agenteye report --by day       what each day cost
+top, a profiler and an alarm for AI agents. With no command it watches the
+default folders of Claude Code, Codex, Gemini CLI and the other clients.
+{commands}
+Examples:
+  agenteye demo                    see it at work on made-up agents
+  agenteye watch @local gpu1:      this machine and another, in one screen
+  agenteye report --by day         what each day cost
+
+agenteye COMMAND --help has a command's options; --version, the version.
 """
 
 
@@ -31,20 +44,34 @@ class _Parser(argparse.ArgumentParser):
         super().exit(status, message)
 
 
+class _Overview(_Parser):
+    def format_help(self) -> str:
+        import textwrap
+
+        lines = []
+        for purpose, names in _PURPOSES.items():
+            lines += ["", f"{purpose}:"]
+            for name in names:
+                lines += textwrap.wrap(_command(name).SUMMARY, 79, initial_indent=f"  {name:<12}", subsequent_indent=" " * 14)
+        return _OVERVIEW.format(commands="\n".join([*lines, ""]))
+
+
+def _command(name: str) -> ModuleType:
+    return importlib.import_module(f"agenteye.cli.commands.{name}")
+
+
 def _command_names() -> list[str]:
-    files = os.listdir(os.path.join(os.path.dirname(__file__), "commands"))
-    return sorted(name[:-3] for name in files if name.endswith(".py") and not name.startswith("_"))
+    return [name for names in _PURPOSES.values() for name in names]
 
 
 def build_parser(only: str | None = None) -> argparse.ArgumentParser:
     """With `only` a command's name, the others are not even imported."""
     raw = argparse.RawDescriptionHelpFormatter
-    description = "top, a profiler and an alarm for AI agents."
-    parser = _Parser(prog="agenteye", description=description, epilog=_OVERVIEW, formatter_class=raw)
+    parser = _Overview(prog="agenteye")
     parser.add_argument("--version", action="version", version=f"agenteye {__version__}")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True, parser_class=_Parser)
     for name in [only] if only in _command_names() else _command_names():
-        module = importlib.import_module(f"agenteye.cli.commands.{name}")
+        module = _command(name)
         examples = f"examples:\n{module.EXAMPLES}"
         command = commands.add_parser(
             name, help=module.SUMMARY, description=module.SUMMARY, epilog=examples, formatter_class=raw

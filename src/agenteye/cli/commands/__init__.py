@@ -1,4 +1,4 @@
 """One module for each command, with `SUMMARY`, `EXAMPLES`, `add_arguments` and `run`.
 
-All are imported to build the parser, so each imports the engine inside `run` only.
+Name it in `cli._PURPOSES`. All are imported to build the parser, so each imports the engine inside `run` only.
 """
