@@ -149,7 +149,9 @@ class OutlineFeed:
             self._wanted.clear()
             self._urgent.clear()
             identity, whole = self._asked
-            material = await viewed(self._monitor, partial(material_of, identity, MAX_SPANS if whole else PREVIEW_SPANS))
+            material = await viewed(
+                self._monitor, partial(material_of, identity, MAX_SPANS if whole else PREVIEW_SPANS)
+            )
             outline, spent = await in_background(partial(_build, material)) if material else (None, 0.0)
             if identity == self._asked[0]:
                 self._outline = outline

@@ -60,7 +60,9 @@ ACTIONS: dict[str, Action] = {
     "pause": Action("space", _MAIN, "View", "Pause or resume; the totals stay live"),
     "next_theme": Action("t", _APP, "View", "Next theme"),
     "info": Action("i", _TALKING, "Look into", "A task's summary; an alert's lines"),
-    "conversation": Action("v", (*_READING, "page", "ledger"), "Look into", "The conversation; from there, the flame tree"),
+    "conversation": Action(
+        "v", (*_READING, "page", "ledger"), "Look into", "The conversation; from there, the flame tree"
+    ),
     "changes": Action("f", _TALKING, "Look into", "The changed files, with their diffs"),
     "search": Action("F", _READING, "Look into", "Search the history"),
     "calls": Action("c", _MONEY, "Look into", "The calls behind this row's dollars"),

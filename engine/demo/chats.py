@@ -124,7 +124,9 @@ class CodexChat(Chat):
     def _reply(self, says: str, action: Action | None, call: str, output: int) -> None:
         self._line("response_item", type="message", role="assistant", content=[{"type": "output_text", "text": says}])
         if action and action.edit:
-            lines = (f"{sign}{line}" for sign, text in zip("-+", action.edit, strict=True) for line in text.splitlines())
+            lines = (
+                f"{sign}{line}" for sign, text in zip("-+", action.edit, strict=True) for line in text.splitlines()
+            )
             patch = "\n".join(("*** Begin Patch", f"*** Update File: {action.subject}", "@@", *lines, "*** End Patch"))
             self._line("response_item", type="custom_tool_call", name="apply_patch", call_id=call, input=patch)
         elif action:
@@ -178,5 +180,9 @@ class GeminiChat(Chat):
     def _result(self, action: Action, call: str) -> None:
         asked = self._call(action, call)
         answer = {"id": call, "name": asked["name"], "response": {"output": action.result or "ok"}}
-        ended = {"status": "success", "timestamp": self._script.stamp(self.at), "result": [{"functionResponse": answer}]}
+        ended = {
+            "status": "success",
+            "timestamp": self._script.stamp(self.at),
+            "result": [{"functionResponse": answer}],
+        }
         self._script.write(self._path, self.at, {**self._said, "toolCalls": [{**asked, **ended}]})

@@ -13,9 +13,10 @@ from agenteye.engine.pipeline import Engine
 from agenteye.engine.quota import in_force, quota_json, window_name
 from agenteye.engine.session import Session
 from agenteye.engine.timestamps import day_of, parse_bound
+from agenteye.engine.views.families import URGENCY
 from agenteye.engine.views.needs import alarms_of
 from agenteye.engine.views.summaries import task_json
-from agenteye.engine.views.task_rows import URGENCY, TaskTable, task_table
+from agenteye.engine.views.task_rows import TaskTable, task_table
 
 _NAME_CHARS = 24
 # tmux takes "#" for the start of a style or a command, and a shell's prompt may expand the others.

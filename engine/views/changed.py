@@ -33,7 +33,7 @@ def edits_of(identity: str, session: Session) -> Edits:
     engine = session.engine
     task = engine.tasks.named(identity)
     spans = engine.spans.edits_of(engine.tasks.family(key_of(identity)), MAX_EDITS)
-    return Edits(identity, task and (task.folder or engine.tasks.project_of(task)), spans)
+    return Edits(identity, (task.folder or engine.tasks.project_of(task)) if task else None, spans)
 
 
 def changed_by(edits: Edits, session: Session) -> Changed:

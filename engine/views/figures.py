@@ -1,14 +1,7 @@
 """Sums as the screen writes them."""
 
 from agenteye.engine import units
-from agenteye.engine.ledger.totals import Totals
 from agenteye.engine.profile.tree import Node
-
-
-def cost_of(totals: Totals) -> str:
-    """With `≥` if it leaves unpriced calls out, or else `~` if part of it is an estimate."""
-    text = units.dollars(totals.cost_usd, floor=totals.unpriced_calls > 0)
-    return "~" * bool((totals.estimated or totals.client_priced) and text[0] == "$") + text
 
 
 def node_tokens(node: Node) -> str:

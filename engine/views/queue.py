@@ -70,7 +70,7 @@ def _place(row: QueueRow) -> tuple[float, ...]:
 
 
 def _with_agents(alerts: list[QueueRow], needy: list[TaskRow]) -> list[QueueRow]:
-    """One trouble takes one row: a long wait's alert joins its blocked agent, and any alert speaks for a stopped one."""
+    """One trouble takes one row: a long wait's alert joins its blocked agent, and an alert speaks for a stopped one."""
     unresolved = [row for row in alerts if row.state != "resolved"]
     alerted = {row.task for row in unresolved}
     waits = {row.task: row for row in unresolved if row.kind == "stall"}

@@ -33,7 +33,10 @@ class Chart(Lines):
         timeline, bars, brush = spending.timeline, {bar.key: bar for bar in spending.bars}, self._table.brush
         room, rows = max(width - _SCALE_CELLS - 2, 2), height - 1
         self._step = max(min(room // len(timeline), _WIDEST_BAR + 1), 2)
-        count, back = room // self._step, len(timeline) - 1 - timeline.index(selected.key) if selected.key in timeline else 0
+        count, back = (
+            room // self._step,
+            len(timeline) - 1 - timeline.index(selected.key) if selected.key in timeline else 0,
+        )
         end = max(len(timeline) - back // count * count, count)
         self._shown = timeline[max(end - count, 0) : end]
         top = _round_up(max((brush.amount(bars[key].totals) for key in self._shown if key in bars), default=0))
@@ -79,7 +82,11 @@ class Chart(Lines):
             if key == selected:
                 room = place + len(label) + 1 <= width
                 label, place = (f"▲{label}", place) if room else (f"{label}▲", place - len(label))
-            elif number % every or abs(place - here) < 2 * _LABEL_CELLS - 2 * (place > here) - 7 or place + len(label) > width:
+            elif (
+                number % every
+                or abs(place - here) < 2 * _LABEL_CELLS - 2 * (place > here) - 7
+                or place + len(label) > width
+            ):
                 continue
             style = palette.heading if key == selected else palette.muted
             line += [Segment(" " * max(place - written, 0), palette.text), Segment(label, style)]

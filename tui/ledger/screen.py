@@ -149,7 +149,11 @@ class LedgerScreen(Sheet):
         if not (found and bar):
             return ""
         parts = zip(found.series, bar.parts, strict=True)
-        split = (f"{short_model(name)} {self._table.brush.written(part)}" for (name, _), part in parts if part.model_calls or part.metered)
+        split = (
+            f"{short_model(name)} {self._table.brush.written(part)}"
+            for (name, _), part in parts
+            if part.model_calls or part.metered
+        )
         return " · ".join((self._table.label(bar), *split))
 
     def hints(self) -> list[tuple[str, str]]:

@@ -8,7 +8,6 @@ from rich.segment import Segment
 from agenteye.engine import units
 from agenteye.engine.ledger.totals import Totals
 from agenteye.engine.model import PICO
-from agenteye.engine.views.figures import cost_of
 from agenteye.tui.theme import Palette
 
 # Without colour, each series has a fill of its own.
@@ -24,7 +23,7 @@ class Brush:
         return totals.picodollars / PICO if self.dollars else totals.tokens or 0
 
     def written(self, totals: Totals) -> str:
-        return cost_of(totals) if self.dollars else units.count(totals.tokens)
+        return totals.dollars if self.dollars else units.count(totals.tokens)
 
     def scale_mark(self, amount: float) -> str:
         return f"${amount:,g}" if self.dollars else units.count(amount)

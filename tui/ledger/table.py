@@ -7,7 +7,6 @@ from rich.segment import Segment
 
 from agenteye.engine import units
 from agenteye.engine.ledger.totals import Totals
-from agenteye.engine.views.figures import cost_of
 from agenteye.engine.views.ledger_keys import UNKNOWN_KEY
 from agenteye.engine.views.spending import Bar, Spending
 from agenteye.tui.ledger.series import Brush
@@ -58,9 +57,11 @@ class LedgerTable(Rows):
     def figures(self, totals: Totals, width: int) -> dict[str, str]:
         assert self.spending
         whole = self.brush.amount(self.spending.totals)
-        kinds = {name: units.count(None if totals.tokens is None else getattr(totals, kind)) for name, kind in _KINDS.items()}
+        kinds = {
+            name: units.count(None if totals.tokens is None else getattr(totals, kind)) for name, kind in _KINDS.items()
+        }
         return {
-            "COST": cost_of(totals),
+            "COST": totals.dollars,
             "SHARE": f"{self.brush.amount(totals) / whole:.0%}" if whole and totals.cost_usd is not None else "",
             "CALLS": f"{totals.model_calls:,}",
             **(kinds if width >= _KINDS_FROM_CELLS else {"TOKENS": units.count(totals.tokens)}),

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 
 from agenteye.engine import units
 from agenteye.engine.views.activity import CELLS
-from agenteye.engine.views.figures import cost_of, short_project
+from agenteye.engine.views.figures import short_project
 from agenteye.engine.views.task_rows import TaskRow
 from agenteye.tui.figures import ago, short_model
 
@@ -93,7 +93,7 @@ def time_text(row: TaskRow) -> str:
 
 
 def cost_text(row: TaskRow) -> str:
-    return cost_of(row.totals) if row.totals.model_calls or row.totals.priced else "–"
+    return row.totals.dollars if row.totals.model_calls or row.totals.priced else "–"
 
 
 def tokens_text(row: TaskRow) -> str:

@@ -7,8 +7,8 @@ from rich.style import Style
 
 from agenteye.engine import units
 from agenteye.engine.profile.tree import Node, Width
-from agenteye.engine.views.outline import Outline
 from agenteye.engine.views.figures import node_cost, node_tokens
+from agenteye.engine.views.outline import Outline
 from agenteye.tui.text import bar, fit
 from agenteye.tui.widgets import Line, Rows
 

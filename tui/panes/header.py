@@ -9,7 +9,6 @@ from agenteye.engine import units
 from agenteye.engine.model import Quota
 from agenteye.engine.quota import window_name
 from agenteye.engine.views.families import URGENCY
-from agenteye.engine.views.figures import cost_of
 from agenteye.engine.views.snapshot import Snapshot
 from agenteye.tui.figures import ago, gauge, soon, state_look
 from agenteye.tui.text import joined, sparkline, width_of
@@ -56,11 +55,15 @@ class Header(Lines):
 
     def _figures(self, snapshot: Snapshot, minutes: int) -> list[Line]:
         palette, totals, rates, budget = self.palette, snapshot.totals, snapshot.rates, self.host.config.budget
-        periods = (("today", snapshot.today, budget.day), ("week", snapshot.week, None), ("total", totals, budget.total))
+        periods = (
+            ("today", snapshot.today, budget.day),
+            ("week", snapshot.week, None),
+            ("total", totals, budget.total),
+        )
         today, week, total = (
             self._figure(
                 label,
-                cost_of(sums).replace("?", "$?") if self.dollars_first else units.count(sums.tokens),
+                sums.dollars.replace("?", "$?") if self.dollars_first else units.count(sums.tokens),
                 palette.strong if label == "today" else None,
             )
             + self._budget(sums.cost_usd, limit)
@@ -68,7 +71,7 @@ class Header(Lines):
         )
         rate = f"{units.dollars(rates.usd_per_hour)}/h" if snapshot.today.cost_usd is not None else units.UNKNOWN
         burn = self._figure("burn", rate, spark=sparkline(rates.spend_by_minute[-minutes:]) if minutes else "")
-        other = f"{units.count(totals.tokens)} tokens" if self.dollars_first else cost_of(totals)
+        other = f"{units.count(totals.tokens)} tokens" if self.dollars_first else totals.dollars
         errors = self._figure(
             "errors",
             units.UNKNOWN if rates.error_share is None else f"{rates.error_share:.0%}",

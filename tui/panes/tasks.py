@@ -128,7 +128,7 @@ class TaskPane(Rows):
             elif name == "name":
                 line += self._name_and_status(row, text if quiet or row.stem else palette.strong, look, quiet)
             elif name == "context" and row.window and row.context is not None:
-                line += self._context(row, self._cell(name, column.text(row)), quiet)
+                line += self._gauged(row, self._cell(name, column.text(row)), quiet)
             elif name != "status":
                 line.append(Segment(f"{self._cell(name, column.text(row))} ", styles.get(name, palette.muted)))
         return merged(line)
@@ -148,7 +148,7 @@ class TaskPane(Rows):
             Segment(fit_keeping_tail(status, status_cells - spilt) + " ", tone),
         ]
 
-    def _context(self, row: TaskRow, text: str, quiet: bool) -> Line:
+    def _gauged(self, row: TaskRow, text: str, quiet: bool) -> Line:
         palette, share = self.palette, columns.fullness(row) or 0
         full = share >= self.host.config.alerts.context_share and not quiet
         style = palette.warning if full else palette.muted if quiet else palette.accent

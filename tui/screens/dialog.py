@@ -21,7 +21,9 @@ class Words(Lines):
     def lines(self, width: int, height: int) -> list[Line]:
         palette = self.palette
         keys = [
-            Segment(*part) for key, word in self._keys for part in ((f" {key}", palette.heading), (f" {word} ", palette.muted))
+            Segment(*part)
+            for key, word in self._keys
+            for part in ((f" {key}", palette.heading), (f" {word} ", palette.muted))
         ]
         return [*([Segment(f" {line}", palette.text)] for line in flowed(self.text, width - 2)), [], keys]
 

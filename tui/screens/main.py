@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from textual import events
 
 from agenteye.engine.profile.tree import WIDTHS
-from agenteye.engine.views.pages.alert import alert_page
 from agenteye.engine.views.pages import calls, lines
+from agenteye.engine.views.pages.alert import alert_page
 from agenteye.engine.views.pages.task import task_page
 from agenteye.engine.views.queue import toggle
 from agenteye.engine.views.task_rows import SORTS
@@ -55,7 +55,9 @@ class MainScreen(PaneScreen):
             await self.open_tree()
         elif self.pane is self.flame and node and not self.flame.zoom_in():
             plain_log = self.flame.length == 1 and self.flame.outline and self.flame.outline.run.task.passive
-            await (self.inspector.open(partial(lines.lines_of_task, node.span.task)) if plain_log else self.action_info())
+            await (
+                self.inspector.open(partial(lines.lines_of_task, node.span.task)) if plain_log else self.action_info()
+            )
         elif self.pane is self.alerts and alert:
             await (self.open_tree(alert.task, alert.span) if alert.span or alert.is_agent else self.action_info())
         elif self.pane is self.events and event:
@@ -182,7 +184,9 @@ class MainScreen(PaneScreen):
         elif self.pane is self.flame and (node := self.flame.node):
             await self.inspector.span(node.span, node)
         elif self.pane is self.alerts and (alert := self.alerts.selected):
-            await self.inspector.open(partial(alert_page, alert.key) if alert.key else partial(task_page, alert.task or ""))
+            await self.inspector.open(
+                partial(alert_page, alert.key) if alert.key else partial(task_page, alert.task or "")
+            )
         elif self.pane is self.events:
             await self.action_drill()
 
@@ -191,7 +195,9 @@ class MainScreen(PaneScreen):
             await self.inspector.open(partial(calls.calls_below, node))
         elif self.pane is self.alerts and (alert := self.alerts.selected):
             of_agent = partial(calls.calls_of_task, alert.task or "", alert.task_name)
-            await self.inspector.open(partial(calls.calls_during, alert.key) if alert.key and not alert.is_agent else of_agent)
+            await self.inspector.open(
+                partial(calls.calls_during, alert.key) if alert.key and not alert.is_agent else of_agent
+            )
         elif row := self.tasks.selected:
             await self.inspector.open(partial(calls.calls_of_task, row.id, row.name))
 

@@ -59,7 +59,9 @@ class TextRows(Rows):
         self.entitle(self._titles[0], f"{self.top + len(shown):,}/{len(self._wrapped):,}" * (self.length > 1))
         styles = {"#": self.palette.heading, "+": self.palette.good, "-": self.palette.error}
         kinds = self._kinds[self.top : self.top + height]
-        return [[Segment(f" {line}", styles.get(kind, self.palette.text))] for line, kind in zip(shown, kinds, strict=True)]
+        return [
+            [Segment(f" {line}", styles.get(kind, self.palette.text))] for line, kind in zip(shown, kinds, strict=True)
+        ]
 
     def _wrap(self, width: int) -> None:
         self._wrapped, self._kinds, in_diff = [], [], False
@@ -116,7 +118,9 @@ class TableRows(Rows):
             cut = max(excess // 2, 1) if len(flexible) > 1 else excess
             cut = min(cut, widths[widest] - _MIN_FLEXIBLE_CELLS)
             widths[widest], excess = widths[widest] - cut, excess - cut
-        preface = [[Segment(piece, self.palette.text)] for line in self._preface for piece in wrapped(f" {line}", width)]
+        preface = [
+            [Segment(piece, self.palette.text)] for line in self._preface for piece in wrapped(f" {line}", width)
+        ]
         names = self._cells([heading.lstrip(">*") for heading in self._headings])
         return [*preface, *[[]] * bool(preface), [Segment(names, self.palette.muted)]]
 

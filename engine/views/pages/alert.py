@@ -24,6 +24,7 @@ def alert_page(key: int, session: Session) -> Listing | None:
         ("next step", next_step(alert.kind, alert.cause)),
     ]
     entries = [
-        Entry((when(item.at, session), item.text), partial(span_or_line, item.span, item.note)) for item in alert.evidence
+        Entry((when(item.at, session), item.text), partial(span_or_line, item.span, item.note))
+        for item in alert.evidence
     ]
     return Listing(f"Alert: {alert.kind}", ["TIME", "*EVIDENCE"], entries, preface=facts(overview))

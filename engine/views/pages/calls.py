@@ -9,7 +9,7 @@ from agenteye.engine.model import key_of
 from agenteye.engine.profile.tree import Node
 from agenteye.engine.readers import client_of
 from agenteye.engine.session import Session
-from agenteye.engine.views.figures import cost_of, short_project
+from agenteye.engine.views.figures import short_project
 from agenteye.engine.views.ledger_rows import Where, dearest_calls, ledger_rows
 from agenteye.engine.views.pages import MAX_ITEMS, Entry, Listing, when
 from agenteye.engine.views.pages.span import span_page
@@ -31,8 +31,8 @@ def conversations_in(subject: str, where: Where, during: Window, session: Sessio
     for identity, (totals, members) in dearest:
         task, share = tasks.named(identity), totals.picodollars / (dearest[0][1][0].picodollars or 1)
         name = task.label if task else identity
-        figures = (cost_of(totals), "━" * round(share * _BAR_CELLS), f"{totals.model_calls:,}")
-        started = units.clock(task and task.first_at, session.config.zone, "%m-%d %H:%M")
+        figures = (totals.dollars, "━" * round(share * _BAR_CELLS), f"{totals.model_calls:,}")
+        started = units.clock(task.first_at if task else None, session.config.zone, "%m-%d %H:%M")
         about = (short_project(task.project), task.client or client_of(task.format).name or "") if task else ("", "")
         leads_to = partial(calls_in, f"{name} in {subject}", where, during, tasks=members)
         entries.append(Entry((*figures, started, name, *about), leads_to, identity if task else None))
@@ -81,8 +81,8 @@ def _calls(subject: str, calls: list[model.Entry], session: Session) -> Listing:
         prompt = call.input + call.cache_read + call.cache_write
         tokens = (units.count(number if call.metered else None) for number in (prompt, call.output))
         guessed = call.cost > 0 and (call.estimated or call.client_priced or call.rate_assumed)
-        cost = "~" * bool(guessed) + units.dollars(usd_of(call))
+        cost = units.dollars(usd_of(call), estimate=bool(guessed))
         cells = (cost, *tokens, when(call.at, session), call.model, task.label if task else "")
-        entries.append(Entry(cells, partial(span_page, span, None) if span else None, task and task.id))
+        entries.append(Entry(cells, partial(span_page, span, None) if span else None, task.id if task else None))
     headings = [">COST", ">PROMPT", ">OUTPUT", "TIME", "*MODEL", "*TASK"]
     return Listing(f"Calls behind {subject}, dearest first", headings, entries, "No model calls.")

@@ -66,7 +66,8 @@ def _listed(title: str, notes: list[Note], session: Session) -> Listing:
 
 
 def _unread_line(file: str, line: Unread, session: Session) -> Text:
-    return _line([("file", file), ("byte", f"{line.place[1]:,}"), ("why", line.reason)], line.text, line.place, session)
+    where = ("row" if line.place[2] < 0 else "byte", f"{line.place[1]:,}")
+    return _line([("file", file), where, ("why", line.reason)], line.text, line.place, session)
 
 
 def _line(about: list[tuple[str, object]], text: str, place: Place | None, session: Session) -> Text:
@@ -85,9 +86,7 @@ def _bytes(raw: bytes | str | None, redactor: Redactor) -> list[str]:
     safe = redactor.redact(written)
     if redactor.block(safe).count("[REDACTED]") != safe.count("[REDACTED]"):
         safe = redactor.block(safe)  # colour codes were hiding a secret from the rules
-    return section(
-        "Bytes beside their escaped form (secrets redacted)", _dump(safe.encode("utf-8", "surrogateescape"))
-    )
+    return section("Bytes beside their escaped form (secrets redacted)", _dump(safe.encode("utf-8", "surrogateescape")))
 
 
 def _dump(data: bytes) -> Iterable[str]:

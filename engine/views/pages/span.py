@@ -9,7 +9,7 @@ from agenteye.engine import units
 from agenteye.engine.ledger.prices import Prices
 from agenteye.engine.model import Span, local_id
 from agenteye.engine.parsing.previews import text_of, unwrapped
-from agenteye.engine.profile.tree import Node, own_cost
+from agenteye.engine.profile.tree import Node
 from agenteye.engine.redact import Redactor, visible
 from agenteye.engine.session import Session
 from agenteye.engine.views.conversation.reading import kept_of
@@ -55,7 +55,9 @@ def _with_content(known: list[str], span: Span, session: Session) -> list[str]:
     payload, redactor = session.payloads.of([span])[span.id], session.redactor
     passages, changes = kept_of(span, session.library) if payload.problem or span.writes else ([], [])
     kept = {each.role: each.text for each in passages} if payload.problem else {}
-    page = known + section("Only what the history kept is left" if kept else "Only a summary is left", filter(None, [payload.problem]))
+    page = known + section(
+        "Only what the history kept is left" if kept else "Only a summary is left", filter(None, [payload.problem])
+    )
     given = payload.input
     if given is None:
         given = msgspec.json.decode(kept["call"]) if "call" in kept else kept.get("prompt", span.summary)
@@ -79,17 +81,15 @@ def vm_facts(vm: dict[str, int | bool | None] | None) -> list[str]:
 
 
 def _usage(span: Span, prices: Prices) -> list[str]:
-    usage, cost = span.usage, own_cost(span, prices)
+    usage, (cost, estimated) = span.usage, prices.charge_span(span)
     if usage is None:
         lacking = span.kind == "model" and span.end is not None
         return facts(
-            [("tokens", "not logged" if lacking else None), ("cost", None if cost is None else units.dollars(cost))]
+            [("tokens", "not logged" if lacking else None), ("cost", None if cost is None else units.dollars(cost, estimate=estimated))]
         )
-    rates = (
-        None
-        if span.cost_usd is not None
-        else prices.rates(span.model, span.at or 0, 0 if span.summed else usage.prompt)
-    )
+    by_client = estimated and cost is not None and cost == span.client_cost_usd
+    prompt, tabled = 0 if span.summed else usage.prompt, span.cost_usd is None and not by_client
+    rates = prices.rates(span.model, span.at or 0, prompt, span.variant) if tabled else None
     kinds = (
         ("input (uncached)", usage.input, "input"),
         ("cache read", usage.cache_read, "cache_read"),
@@ -102,9 +102,10 @@ def _usage(span: Span, prices: Prices) -> list[str]:
         rate = getattr(rates, kind) / 1e6 if rates else None
         charge = "" if rate is None else f"  ${tokens * rate / 1e6:.6f}  at ${rate:g} per million"
         lines.append((label, f"{tokens:>9,} tokens{charge}" if tokens or kind in ("input", "output") else None))
-    basis = "as the log reports it" if span.cost_usd is not None else "by the price table"
+    basis = "by the price table" if tabled else "the client's own figure" if by_client else "as the log reports it"
+    basis += " (an estimate)" * estimated
     total = f"unpriced: {span.model or 'the model'} has no price" if cost is None else f"${cost:.6f}, {basis}"
-    return facts([*lines, ("web searches", usage.web_searches or None), ("cost", total)])
+    return facts([*lines, ("web searches", usage.web_searches or None), ("priced as", span.variant), ("cost", total)])
 
 
 def _value_lines(value: Any, redactor: Redactor) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from agenteye.engine import units
 from agenteye.engine.history.task import Task
+from agenteye.engine.ledger.totals import Totals
 from agenteye.engine.pipeline import Engine
 from agenteye.engine.session import Session
 from agenteye.engine.views.hints import hints_of
@@ -21,6 +22,7 @@ def task_page(identity: str, session: Session) -> Text | None:
         return None
     status = engine.status(task)
     seat = seat_of(engine, task, status)
+    family = filter(None, map(engine.tasks.get, engine.tasks.family(task.key)))
     card: dict[str, Any] = run_card(engine, session.watchdog.book, task)
     totals, zone = card["totals"], engine.config.zone
     kinds = (
@@ -36,7 +38,7 @@ def task_page(identity: str, session: Session) -> Text | None:
         ("calls", f"{totals['model_calls']:,} model, {totals['tool_calls']:,} tool ({totals['tool_errors']:,} failed)"),
         ("sub-agents", totals["subagents"] or None),
         ("tokens", ", ".join(f"{units.count(totals[key])} {label}" for key, label in kinds)),
-        ("cost", units.dollars(totals["cost_usd"], floor=totals["unpriced_calls"] > 0)),
+        ("cost", sum((each.totals for each in family), Totals()).dollars),
         ("model", task.model),
         ("claims", task.paths and ", ".join(task.paths)),
         ("project", task.project),

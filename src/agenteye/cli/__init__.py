@@ -52,7 +52,9 @@ class _Overview(_Parser):
         for purpose, names in _PURPOSES.items():
             lines += ["", f"{purpose}:"]
             for name in names:
-                lines += textwrap.wrap(_command(name).SUMMARY, 79, initial_indent=f"  {name:<12}", subsequent_indent=" " * 14)
+                lines += textwrap.wrap(
+                    _command(name).SUMMARY, 79, initial_indent=f"  {name:<12}", subsequent_indent=" " * 14
+                )
         return _OVERVIEW.format(commands="\n".join([*lines, ""]))
 
 
