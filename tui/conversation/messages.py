@@ -157,7 +157,7 @@ class ConversationScreen(Reader):
         if self.conversation is None:
             return ""
         root, task = self.conversation.run.root, self.conversation.tasks[self._thread]
-        about = (wording.root.dollars, units.duration(root.seconds), task.model, self.conversation.task.project)
+        about = (wording.cost_of(root), units.duration(root.seconds), task.model, self.conversation.task.project)
         return " ".join(self.conversation.remarks) or " · ".join(filter(None, about))
 
     def action_drill(self) -> None:
