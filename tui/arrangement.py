@@ -24,9 +24,11 @@ def arrange(width: int, height: int, framed: bool, needs: Needs, focus: str, zoo
     if zoomed:
         return {focus: Region(0, 0, width, height)}
     frame = 1 + framed
-    most_alerts = height // 2 if focus == "alerts" else max(height // 8, 2)
+    least_flame = max(height * 3 // 10, 4)
+    spare = height - needs.tasks - 1 - least_flame - 2 * frame
+    most_alerts = height // 2 if focus == "alerts" else max(min(spare, height // 5), height // 8, 2)
     alerts = min(needs.alerts, most_alerts) + frame if needs.alerts else 1
-    most_tasks = max(height - alerts - max(height * 3 // 10, 4), _PROMISED_TASKS + 1 + frame)
+    most_tasks = max(height - alerts - least_flame, _PROMISED_TASKS + 1 + frame)
     if focus in ("flame", "log"):
         most_tasks = max(height // 4, 3 + frame)
     tasks = max(min(needs.tasks + 1 + frame, most_tasks, height - alerts - frame - 1), min(height, 2 + frame))

@@ -25,8 +25,8 @@ def state_look(state: State, palette: Palette) -> tuple[str, Style]:
 
 
 def gauge(share: float, cells: int, style: Style, palette: Palette) -> Line:
-    filled = min(max(round(share * cells), share > 0), cells)
-    return [Segment("━" * filled, style), Segment("─" * (cells - filled), palette.track)]
+    whole, half = divmod(min(max(round(share * cells * 2), share > 0), cells * 2), 2)
+    return [Segment("━" * whole + "╸" * half, style), Segment("─" * (cells - whole - half), palette.track)]
 
 
 def ago(at: float, now: float, zone: tzinfo | None) -> str:

@@ -18,6 +18,7 @@ class Action(NamedTuple):
     subject: str
     result: str = ""
     edit: tuple[str, str] | None = None
+    fails: bool = False
 
 
 class Chat(ABC):
@@ -34,13 +35,17 @@ class Chat(ABC):
 
     def step(self, says: str, action: Action | None = None, seconds: float | None = 2, tokens: int = 900) -> None:
         """A model call, and what it asks for. That takes `seconds`, or never ends; its result has so many `tokens`."""
-        self.at += self._random.uniform(2, 5)
+        self.at += self._random.uniform(1.5, 4)
         output, call = self._random.randint(150, 700), self._id().replace("-", "")
         self._reply(says, action, call, output)
         self._cached, self._fresh = self._cached + self._fresh, output + tokens
         if action and seconds is not None:
             self.at += seconds
             self._result(action, call)
+
+    def rest(self, seconds: float) -> None:
+        """For longer than the cache lives."""
+        self.at, self._cached, self._fresh = self.at + seconds, 0, self._cached + self._fresh
 
     @abstractmethod
     def _open(self) -> None: ...
@@ -84,7 +89,7 @@ class ClaudeChat(Chat):
 
     def _result(self, action: Action, call: str) -> None:
         block = {"type": "tool_result", "tool_use_id": f"toolu_{call}", "content": action.result or "ok"}
-        self._row("user", {"role": "user", "content": [block]})
+        self._row("user", {"role": "user", "content": [{**block, "is_error": action.fails}]})
 
     def tell(self, status: str, waiting_for: str | None = None) -> None:
         """Its status file. The process that it names is of no machine, so none is ever looked at."""

@@ -24,10 +24,11 @@ _JOBS = (
 
 def write_scenario(script: Script) -> None:
     _month(script)
-    _asks_to_push(ClaudeChat(script, "api", "paging", OPUS, -420))
+    _asks_to_push(ClaudeChat(script, "api", "paging", OPUS, -370))
     _needs_approval(ClaudeChat(script, "shop", "drop-tax", SONNET, -95))
     _at_work(CodexChat(script, "web", "forms", _CODEX, -330), "Move settings to the new forms", "settings")
     _at_work(GeminiChat(script, "api", "docs", _GEMINI, -200), "Write the API docs", "docs")
+    _looping(ClaudeChat(script, "shop", "ci", SONNET, -7))
     write_traced(script)
 
 
@@ -54,19 +55,19 @@ def _month(script: Script) -> None:
             chat = kind(script, project, branch, model, -day * 86_400 - number * 1800)
             chat.ask(prompt)
             # Now and then a conversation goes on for long with a full context, or is left until its cache is cold.
-            long = model == OPUS and day % 4 == 1
-            for step in range(70 if long else chance.randint(6, 18)):
+            long = model == OPUS and day % 6 == 2
+            for step in range(60 if long else chance.randint(12, 26)):
                 _work(chat, topic, step, 14_000 if long and step < 9 else 600 if long else 5000)
             chat.step(f"Done. The change is in `{topic}/`, and its tests pass.")
-            if kind is ClaudeChat and day % 3 == 2:
-                chat.at += 900
+            if kind is ClaudeChat and day % 3 != 1:
+                chat.rest(900)
                 chat.ask("Add a line to the changelog too")
                 chat.step("Adding it.", Action("CHANGELOG.md", edit=("## Next\n", f"## Next\n- {prompt}.\n")))
                 chat.step("The changelog has it.")
 
 
 def _asks_to_push(chat: ClaudeChat) -> None:
-    chat.ask("Add paging to /orders, and keep old clients working")
+    chat.ask("Add paging to /orders")
     for step in range(30):
         _work(chat, "orders", step, 5000, seconds=6)
     chat.step(
@@ -86,6 +87,14 @@ def _needs_approval(chat: ClaudeChat) -> None:
     chat.step("Checking.", Action("pytest tests/shop", "212 passed"), 9)
     chat.step("Nothing imports `legacy.tax` any more, so it can go.", Action("rm -r legacy/tax"), None)
     chat.tell("waiting", "permission prompt")
+
+
+def _looping(chat: Chat) -> None:
+    chat.ask("Fix the flaky tests")
+    failure = Action("pytest -x tests/db", "Exit code 1\nOperationalError: connection refused on port 5432", fails=True)
+    while chat.at < LASTS_SECONDS - 20:
+        chat.step("It may work this time.", failure, 1)
+    chat.step("They keep failing: the database is not running. Can you start it?")
 
 
 def _at_work(chat: Chat, prompt: str, topic: str) -> None:

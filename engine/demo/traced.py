@@ -1,9 +1,9 @@
-"""Made-up agents that write our own events: a fan-out, a loop, and one worth diagnosing."""
+"""Made-up agents that write our own events: a fan-out, and a run worth diagnosing."""
 
 import itertools
 import random
 
-from agenteye.engine.demo.script import HAIKU, LASTS_SECONDS, OPUS, SONNET, Record, Script
+from agenteye.engine.demo.script import HAIKU, OPUS, SONNET, Record, Script
 
 
 class _Agent:
@@ -46,9 +46,6 @@ class _Agent:
         self.begin("tool", tool, input=arguments).end(seconds, output=result, result_tokens=tokens)
         self._unread += tokens
 
-    def fail(self, command: str, seconds: float, error: str) -> None:
-        self.begin("tool", "Bash", input={"command": command}).end(seconds, status="error", error=error)
-
     def state(self, before: str, after: str) -> None:
         self._emit("state", id=self._open[0], **{"from": before, "to": after})
 
@@ -56,7 +53,6 @@ class _Agent:
 def write_traced(script: Script) -> None:
     _wasteful(_Agent(script, "triage", "gpt-4o", -150))
     _fan_out(_Agent(script, "checkout", OPUS, -8))
-    _looping(_Agent(script, "flaky-tests", SONNET, -5))
 
 
 def _wasteful(agent: _Agent) -> None:
@@ -103,11 +99,3 @@ def _fan_out(lead: _Agent) -> None:
     lead.state("delegating", "reviewing")
     lead.think("review", 4.0, "All four parts are in place.")
     lead.end()
-
-
-def _looping(agent: _Agent) -> None:
-    agent.begin("agent", "Fix the flaky tests", input="Make the integration tests pass")
-    while agent.at < LASTS_SECONDS - 20:
-        agent.think("retry", 1.3, "It may work this time.")
-        agent.fail("pytest -x tests/db", 1.6, "OperationalError: connection refused on port 5432")
-    agent.end(status="error", error="gave up: the database is not running")

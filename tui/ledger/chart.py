@@ -9,7 +9,7 @@ from textual import events
 
 from agenteye.engine.views.spending import Bar
 from agenteye.tui.ledger.table import LedgerTable
-from agenteye.tui.text import merged
+from agenteye.tui.text import width_of
 from agenteye.tui.widgets import Line, Lines
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
@@ -39,20 +39,22 @@ class Chart(Lines):
         )
         end = max(len(timeline) - back // count * count, count)
         self._shown = timeline[max(end - count, 0) : end]
-        top = _round_up(max((brush.amount(bars[key].totals) for key in self._shown if key in bars), default=0))
-        columns = [self._column(bars.get(key), top, rows) for key in self._shown]
+        top = _round_up(
+            max(
+                (brush.amount(bars[key].totals) * rows / max(rows - 1, 1) for key in self._shown if key in bars),
+                default=0,
+            )
+        )
+        columns = [self._column(bars.get(key), top, rows, key == selected.key) for key in self._shown]
         marks = {rows - 1: top} | ({rows // 2 - 1: top / 2} if rows % 2 == 0 else {})
         lines: list[Line] = []
         for row in reversed(range(rows)):
             mark = brush.scale_mark(marks[row]) if row in marks and top else ""
             line = [Segment(mark.rjust(_SCALE_CELLS), palette.muted), Segment(" ┤" if mark else " │", palette.track)]
-            for key, column in zip(self._shown, columns, strict=True):
-                lit = key == selected.key and not palette.inverts and not column[row].text.strip()
-                line += [Segment(column[row].text, palette.cursor) if lit else column[row], Segment(" ", palette.text)]
-            lines.append(line)
+            lines.append(line + [part for column in columns for part in (column[row], Segment(" ", palette.text))])
         return [*lines, self._axis(selected.key, width)]
 
-    def _column(self, bar: Bar | None, top: float, rows: int) -> list[Segment]:
+    def _column(self, bar: Bar | None, top: float, rows: int, selected: bool) -> list[Segment]:
         """From the bottom up. Where two series meet within a cell, the upper one is its background."""
         brush, cells = self._table.brush, self._step - 1
         eighths = brush.cells(bar.parts, top / rows / 8) if bar and top else []
@@ -68,30 +70,24 @@ class Chart(Lines):
                 text, style, _ = brush.stroke(most[0], _EIGHTHS[held.index(most[1])] * cells)
                 upper = brush.stroke(most[1], "").style
                 column.append(Segment(text, style + Style(bgcolor=upper.color) if style and upper else style))
+        above = -(-len(series) // 8)
+        if bar and above < rows:
+            figure, style = brush.written(bar.totals), self.palette.strong if selected else self.palette.muted
+            figure = figure if len(figure) <= cells else "▼" * selected
+            column[above] = Segment(figure.center(cells), style)
         return column
 
     def _axis(self, selected: str, width: int) -> Line:
         """The selected period is always named, and as many others as leave it alone."""
-        palette, every = self.palette, -(-_LABEL_CELLS // self._step)
+        palette, every, last = self.palette, -(-_LABEL_CELLS // self._step), width - len(_label(self._shown[0]))
         places = {key: _SCALE_CELLS + 2 + number * self._step for number, key in enumerate(self._shown)}
-        here = places.get(selected, -width)
+        here = min(places.get(selected, -width), last)
         line: Line = []
-        written = 0
         for number, (key, place) in enumerate(places.items()):
-            label = _label(key)
-            if key == selected:
-                room = place + len(label) + 1 <= width
-                label, place = (f"▲{label}", place) if room else (f"{label}▲", place - len(label))
-            elif (
-                number % every
-                or abs(place - here) < 2 * _LABEL_CELLS - 2 * (place > here) - 7
-                or place + len(label) > width
-            ):
-                continue
-            style = palette.heading if key == selected else palette.muted
-            line += [Segment(" " * max(place - written, 0), palette.text), Segment(label, style)]
-            written = max(place, written) + len(label)
-        return merged(line)
+            if key == selected or (number % every == 0 and place <= last and abs(place - here) >= _LABEL_CELLS - 1):
+                gap = Segment(" " * (min(place, last) - width_of(line)), palette.text)
+                line += [gap, Segment(_label(key), palette.heading if key == selected else palette.muted)]
+        return line
 
     async def on_click(self, event: events.Click) -> None:
         spot, spending = event.get_content_offset(self), self._table.spending

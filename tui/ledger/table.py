@@ -71,7 +71,7 @@ class LedgerTable(Rows):
         """Of the label, each figure and the bar. No row's figure is much longer than the total's."""
         assert self.spending
         sums = self.figures(self.spending.totals, width)
-        figures = {name: max(len(name), len(text), 7 if name == "COST" else 6) + 1 for name, text in sums.items()}
+        figures = {name: max(len(name), len(text), 7 if name == "COST" else 5) + 2 for name, text in sums.items()}
         room = width - sum(figures.values()) - 2
         label = max(min(self._label_cells, room * 2 // 3), len(self.spending.grouping))
         return label, figures, max(room - label, 1)
@@ -79,25 +79,27 @@ class LedgerTable(Rows):
     def heading(self, width: int) -> list[Line]:
         assert self.spending
         label, figures, bar = self._cells(width)
-        names = "".join(name.rjust(cells) for name, cells in figures.items())
+        cost, share, *rest = (name.rjust(cells) for name, cells in figures.items())
+        names = fit(self.spending.grouping.upper(), label) + cost + share + " " * (bar + 2) + "".join(rest)
         self._top = max(self.brush.amount(each.totals) for each in self.spending.bars)
-        return [[Segment(fit(self.spending.grouping.upper(), label + bar + 2) + names, self.palette.muted)]]
+        return [[Segment(names, self.palette.muted)]]
 
     def row(self, index: int, width: int) -> Line:
         assert self.spending
         bar, brush, palette = self.spending.bars[index], self.brush, self.palette
         label, widths, room = self._cells(width)
         lengths = brush.cells(bar.parts, self._top / room)
-        cost, *rest = (text.rjust(widths[name]) for name, text in self.figures(bar.totals, width).items())
+        cost, share, *rest = (text.rjust(widths[name]) for name, text in self.figures(bar.totals, width).items())
         return [
-            Segment(fit_cell(self.label(bar), label) + "  ", palette.text),
+            Segment(fit_cell(self.label(bar), label), palette.text),
+            Segment(cost, palette.strong),
+            Segment(f"{share}  ", palette.muted),
             *(brush.stroke(series, "■" * length) for series, length in enumerate(lengths) if length),
-            Segment(" " * (room - sum(lengths)) + cost, palette.strong),
-            Segment("".join(rest), palette.muted),
+            Segment(" " * (room - sum(lengths)) + "".join(rest), palette.muted),
         ]
 
     def highlighted(self, line: Line) -> Line:
         """Inverted, the series would lose their colours."""
         if self.palette.inverts:
-            return [*super().highlighted(line[:2]), *line[2:]]
+            return [*super().highlighted(line[:4]), *line[4:]]
         return super().highlighted(line)

@@ -1,5 +1,6 @@
 """The alert list: the queue of what needs the user."""
 
+from collections import Counter
 from typing import cast
 
 from rich.cells import cell_len
@@ -23,7 +24,7 @@ class AlertPane(Rows):
     def __init__(self) -> None:
         super().__init__("alerts")
         self._rows: list[QueueRow] = []
-        self._now, self._open = 0.0, 0
+        self._now, self._open, self._filter = 0.0, 0, ""
         self._kind_cells = self._age_cells = self._name_cells = 0
 
     @property
@@ -52,14 +53,23 @@ class AlertPane(Rows):
         self._kind_cells = max((len(_kind(row)) for row in rows), default=0)
         self._age_cells = max((len(self._age(row)) for row in rows), default=0)
         self._name_cells = max((cell_len(row.task_name) for row in rows), default=0)
-        settled = ((sum(row.state == state for row in rows), state) for state in ("acknowledged", "muted", "resolved"))
+        self._filter = text
+        self._entitle(self.size.height)
+        self.redraw()
+
+    def lines(self, width: int, height: int) -> list[Line]:
+        self._entitle(height)
+        return super().lines(width, height)
+
+    def _entitle(self, room: int) -> None:
+        states = Counter(row.state for row in self._rows)
         self.entitle_with(
             "Alerts",
-            f"/{text}" * bool(text),
-            f"{self._open} need{'s' * (self._open == 1)} you" if self._open else "none open",
-            *(f"{count} {state}" for count, state in settled if count),
+            f"/{self._filter}" * bool(self._filter),
+            f"{self._open} open" if self._open else "none open",
+            f"{self._open - room} more below" * (self._open > room and not self.has_focus),
+            *(f"{states[state]} {state}" for state in _STATE_MARKS if states[state]),
         )
-        self.redraw()
 
     def _age(self, row: QueueRow) -> str:
         return ago(row.at, self._now, self.host.zone).rjust(3)

@@ -13,6 +13,7 @@ from agenteye.engine.views.task_rows import TaskRow
 from agenteye.tui.figures import ago, short_model
 
 GAUGE_CELLS = 4
+_AIRY_CELLS = 170
 _LEVELS = " ▁▂▃▄▅▆▇█"
 # The status line of a task that has nothing to add to its state.
 _SAYS_NOTHING = "Done"
@@ -127,12 +128,16 @@ def _by_importance(dollars: bool, now: float, zone: tzinfo | None) -> list[tuple
         ("client", 48, Column("CLIENT", _of_runs(lambda row: row.client or ""), 8)),
         ("project", 52, Column("PROJECT", _of_runs(place_text), 18)),
         ("activity", 52, Column("ACTIVITY", activity_text, CELLS)),
-        (second, 60, other),
-        ("time", 64, Column("TIME", time_text, 6, True)),
-        ("context", 70, Column("CONTEXT", lambda row: context_text(row, True), 15, True)),
-        ("project", 76, Column("PROJECT", _of_runs(place_text), 36)),
-        ("claims", 70, Column("WAVE, CLAIMS", claims_text, 22)),
+        (second, 66, other),
+        ("time", 76, Column("TIME", time_text, 6, True)),
+        ("context", 84, Column("CONTEXT", lambda row: context_text(row, True), 15, True)),
+        ("project", 70, Column("PROJECT", _of_runs(place_text), 36)),
+        ("claims", 60, Column("WAVE, CLAIMS", claims_text, 22)),
     ]
+
+
+def gap_at(width: int) -> str:
+    return "  " if width >= _AIRY_CELLS else " "
 
 
 def lay_out(
@@ -143,14 +148,15 @@ def lay_out(
     # Status lines change too often to be measured.
     talkative = any(status_text(row, width) for row in rows)
     wanted = longest_name + 56 if talkative else longest_name
-    room, chosen = width - 1, dict[str, tuple[Column, int]]()
+    gap = gap_at(width)
+    room, chosen = width - len(gap), dict[str, tuple[Column, int]]()
     for name, least, column in _by_importance(dollars, now, zone):
         longest = max(cell_len(column.text(row)) for row in rows)
         if not longest or (name == "host" and not any(row.host for row in rows)):
             continue
         # Numbers get room to grow, so that the table does not shift as they do.
         cells = max(len(column.heading), min(longest, column.widest), 6 * (name == "cost"))
-        more = cells - chosen[name][1] if name in chosen else cells + 1
+        more = cells - chosen[name][1] if name in chosen else cells + len(gap)
         if room - more >= min(least, wanted) or name == "state":
             chosen[name], room = (column, cells), room - more
     name_cells = max(min(max(longest_name, 4), room * 9 // 20) if talkative else room, 1)

@@ -10,7 +10,8 @@ from agenteye.tui.panes.columns import place_text
 from agenteye.tui.text import fit, flowed
 from agenteye.tui.widgets import Line, Lines
 
-_LABEL_CELLS = 7
+_LABELS, _MARKS = ("you", "agent", "files", "hint"), (">", "<", "±", "!")
+_LABELS_FROM_CELLS = 44
 
 
 class Details(Lines):
@@ -21,8 +22,6 @@ class Details(Lines):
 
     def show(self, row: TaskRow | None) -> None:
         self._row = row
-        facts = (place_text(row), row.client, row.pane and f"pane {row.pane}") if row else ()
-        self.entitle_with("Latest", *facts)
         self.redraw()
 
     def show_files(self, changed: Changed) -> None:
@@ -30,7 +29,13 @@ class Details(Lines):
         self.redraw()
 
     def lines(self, width: int, height: int) -> list[Line]:
-        row, palette, room = self._row, self.palette, max(width - _LABEL_CELLS - 2, 4)
+        row, palette, labels = self._row, self.palette, _LABELS if width >= _LABELS_FROM_CELLS else _MARKS
+        margin = max(map(len, labels)) + 2
+        room = max(width - margin - 1, 4)
+        title = "Latest"
+        for fact in filter(None, (place_text(row), row.client, row.pane and f"pane {row.pane}") if row else ()):
+            title += f" · {fact}" * (cell_len(title + fact) + 8 <= width)
+        self.entitle(title)
         if row is None:
             return []
         files = self._changed.files if self._changed and self._changed.task == row.id else []
@@ -40,17 +45,17 @@ class Details(Lines):
             return [[Segment(" No prompt, reply or edit is logged.", palette.muted)]]
         shares = _shared_out(height, [len(prompt), len(reply), len(files), len(hints)])
         parts = (
-            ("you", _text(_start(prompt, shares[0], room), palette.strong)),
-            ("agent", _text(_end(reply, shares[1], room), palette.text)),
-            ("files", self._files(files, shares[2], room)),
-            ("hint", _text(_start(hints, shares[3], room), palette.warning)),
+            _text(_start(prompt, shares[0], room), palette.strong),
+            _text(_end(reply, shares[1], room), palette.text),
+            self._files(files, shares[2], room),
+            _text(_start(hints, shares[3], room), palette.warning),
         )
         airy = sum(shares) + sum(map(bool, shares)) - 1 <= height
         lines: list[Line] = []
-        for label, part in parts:
+        for label, part in zip(labels, parts, strict=True):
             lines += [[]] * bool(airy and part and lines)
             lines += [
-                [Segment(fit(" " + label * (not number), _LABEL_CELLS + 1), palette.muted), *line]
+                [Segment(fit(" " + label * (not number), margin), palette.muted), *line]
                 for number, line in enumerate(part)
             ]
         return lines

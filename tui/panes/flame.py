@@ -59,7 +59,7 @@ class FlamePane(Rows):
     def lines(self, width: int, height: int) -> list[Line]:
         outline = self.outline
         self._entitle()
-        if outline and not self.has_focus and not outline.run.over and not self._zooms and self.length > height > 1:
+        if outline and not (self.has_focus or self._zooms or self.guilty) and self.length > height > 1:
             indexes = outline.at_a_glance(height)
             return [[Segment(" ", self.palette.text), *self.row(index, width - 2)] for index in indexes]
         return super().lines(width, height)

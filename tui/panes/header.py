@@ -101,12 +101,12 @@ class Header(Lines):
         """Shorter and shorter until all fit; then the emptiest go."""
         quotas = list(snapshot.quotas)
         while True:
-            for cells, resets in ((10, "resets "), (5, "resets "), (5, "→"), (3, "→")):
+            for cells, resets in ((10, "resets "), (5, "resets "), (4, "resets "), (5, "→"), (3, "→"), (0, "→")):
                 line: Line = []
                 for client, its in groupby(quotas, key=lambda quota: quota.client):
                     line.append(Segment(f"{'  ' * bool(line)}{client}", self.palette.text))
                     for number, quota in enumerate(its):
-                        line += [Segment(" " * (1 + bool(number)), self.palette.text)]
+                        line.append(Segment(" " * (1 + bool(number and cells)), self.palette.text))
                         line += self._quota(quota, snapshot.now, cells, resets)
                 if width_of(line) <= width:
                     return line
@@ -121,7 +121,7 @@ class Header(Lines):
         old = now - quota.observed_at > _FRESH_SECONDS
         age = f" (read {ago(quota.observed_at, now, zone)}{' ago' * (now - quota.observed_at < 86_400)})"
         return [
-            Segment(f"{window_name(quota)} ", palette.muted),
+            Segment(window_name(quota) + " " * bool(cells), palette.muted),
             *gauge(used / 100, cells, style, palette),
             Segment(f" {'≥' * old}{used:.0f}%", style),
             Segment(when + age * (old and cells > 5), palette.muted),

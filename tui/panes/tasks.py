@@ -27,6 +27,7 @@ class TaskPane(Rows):
         self._snapshot: Snapshot | None = None
         self._columns: dict[str, tuple[columns.Column, int]] = {}
         self._columns_for: object = None
+        self._gap = " "
 
     @property
     def length(self) -> int:
@@ -103,11 +104,11 @@ class TaskPane(Rows):
         assert self._snapshot
         page = self.cursor // _MEASURED_ROWS
         if self._columns_for != (width, self.dollars, page):
-            self._columns_for = (width, self.dollars, page)
+            self._columns_for, self._gap = (width, self.dollars, page), columns.gap_at(width)
             rows = self.rows[max(page - 1, 0) * _MEASURED_ROWS : (page + 2) * _MEASURED_ROWS] or self.rows[-1:]
             self._columns = columns.lay_out(rows, width, self.dollars, self._snapshot.now, self.host.zone)
         headings = (self._cell(name, column.heading) for name, (column, _) in self._columns.items())
-        return [[Segment(" ".join(headings), self.palette.muted)]]
+        return [[Segment(self._gap.join(headings), self.palette.muted)]]
 
     def _cell(self, name: str, text: str) -> str:
         column, cells = self._columns[name]
@@ -124,13 +125,13 @@ class TaskPane(Rows):
         line: Line = []
         for name, (column, cells) in self._columns.items():
             if name == "state":
-                line.append(Segment(fit(f"{glyph} {columns.state_text(row)}", cells + 1), look))
+                line.append(Segment(fit(f"{glyph} {columns.state_text(row)}", cells) + self._gap, look))
             elif name == "name":
                 line += self._name_and_status(row, text if quiet or row.stem else palette.strong, look, quiet)
             elif name == "context" and row.window and row.context is not None:
                 line += self._gauged(row, self._cell(name, column.text(row)), quiet)
             elif name != "status":
-                line.append(Segment(f"{self._cell(name, column.text(row))} ", styles.get(name, palette.muted)))
+                line.append(Segment(self._cell(name, column.text(row)) + self._gap, styles.get(name, palette.muted)))
         return merged(line)
 
     def _name_and_status(self, row: TaskRow, style: Style, look: Style, quiet: bool) -> Line:
@@ -144,8 +145,8 @@ class TaskPane(Rows):
         tone = palette.muted if quiet else palette.alarm if row.alarm else look if urgent else palette.text
         return [
             Segment(name, style),
-            Segment(fit(fold, name_cells + spilt - cell_len(name)) + " ", palette.muted),
-            Segment(fit_keeping_tail(status, status_cells - spilt) + " ", tone),
+            Segment(fit(fold, name_cells + spilt - cell_len(name)) + self._gap, palette.muted),
+            Segment(fit_keeping_tail(status, status_cells - spilt) + self._gap, tone),
         ]
 
     def _gauged(self, row: TaskRow, text: str, quiet: bool) -> Line:
@@ -155,5 +156,5 @@ class TaskPane(Rows):
         return [
             Segment(text[: -columns.GAUGE_CELLS - 5], palette.muted),
             *gauge(share, columns.GAUGE_CELLS, style, palette),
-            Segment(f"{text[-5:]} ", style if full else palette.muted),
+            Segment(text[-5:] + self._gap, style if full else palette.muted),
         ]

@@ -85,7 +85,10 @@ def _usage(span: Span, prices: Prices) -> list[str]:
     if usage is None:
         lacking = span.kind == "model" and span.end is not None
         return facts(
-            [("tokens", "not logged" if lacking else None), ("cost", None if cost is None else units.dollars(cost, estimate=estimated))]
+            [
+                ("tokens", "not logged" if lacking else None),
+                ("cost", None if cost is None else units.dollars(cost, estimate=estimated)),
+            ]
         )
     by_client = estimated and cost is not None and cost == span.client_cost_usd
     prompt, tabled = 0 if span.summed else usage.prompt, span.cost_usd is None and not by_client
