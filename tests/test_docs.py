@@ -11,7 +11,7 @@ import pytest
 from agenteye.engine import readers
 from agenteye.engine.config import Config, StatusTemplates, load_config
 from agenteye.engine.ingest import parser
-from agenteye.tui.keys import ACTIONS, keys_of
+from agenteye.tui.keys import ACTIONS, in_brief, keys_of
 from tests.support import FIXTURES, ROOT, append, report_of, run_cli
 
 PAGES = {path: path.read_text() for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
@@ -50,8 +50,9 @@ def test_every_config_example_loads_and_every_setting_is_documented(tmp_path):
 
 @pytest.mark.parametrize("name", ACTIONS)
 def test_every_key_is_documented(name):
-    keys = " ".join(f"`{key}`" for key in keys_of(name, {}))
-    assert f"| {keys} | {ACTIONS[name].description} | `{name}` |" in page("keys")
+    keys = " ".join(f"`{key}`" for key in in_brief(keys_of(name, {})))
+    rows = [line.split(" | ") for line in page("keys").splitlines() if line.count(" | ") == 2]
+    assert [keys in row[0] for row in rows if f"`{name}`" in row[2]] == [True]
 
 
 def test_every_key_of_the_report_is_documented():

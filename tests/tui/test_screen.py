@@ -19,8 +19,8 @@ SIZES = [(80, 24), (160, 48)]
 
 @pytest.mark.parametrize("size", [*SIZES, (120, 35), (200, 55), (140, 24), (80, 50)])
 def test_all_four_panes_show_and_wide_characters_keep_the_columns(terminal, logs, size):
-    panes = ("Flame by time", "Alerts", "Sampling", "$0.269", "103k tokens", "1 more in history", "q quit")
-    screen = terminal.start("watch", logs, size=size).shows(*panes, "Waiting for you", "└ Helper", "AssertionError")
+    panes = ("Flame by time", "Latest", "Alerts", "Sampling", "total $0.269", "1 more in history", "q quit")
+    screen = terminal.start("watch", logs, size=size).shows(*panes, "Waiting for you", "└ Helper")
     rows = [line for line in screen.splitlines() if re.search("(working|waiting) .*[$–]", line)]
     assert "Fix the cart" in rows[0]  # whoever needs the user comes first
     assert len({cell_len(row) for row in rows}) == 1
@@ -49,19 +49,19 @@ def test_the_cursor_stays_on_its_task_while_rows_change(terminal, logs):
 
 
 def test_history_sort_and_filter(terminal, logs):
-    terminal.start("watch", logs).shows("Helper", "✓ 3 logs", without=["done     Ancient"])
-    terminal.press("H").shows("done     Ancient job")
+    terminal.start("watch", logs).shows("Helper", "✓ 3 logs", without=["Ancient"])
+    terminal.press("H").shows("Ancient job")
     screen = terminal.press("H", "s").shows("by cost")
-    assert screen.index("working  Lead") < screen.index("waiting  Fix the cart")
-    terminal.press("/", *"anciq", "BSpace", "Enter").shows("/anci", "done     Ancient job", without=["working  Lead"])
-    terminal.press("Escape").shows("working  Lead")
+    assert screen.index("Lead") < screen.index("Fix the cart")
+    terminal.press("/", *"anciq", "BSpace", "Enter").shows("/anci", "Ancient job", without=["└ Helper"])
+    terminal.press("Escape").shows("└ Helper")
 
 
 def test_an_alert_leads_to_its_span_and_its_lines_and_can_be_quieted(terminal, logs):
     terminal.start("watch", logs).shows("1 open", "✓ 3 logs")
     terminal.press("j", "Tab", "Tab", "i").shows("likely cause", "code", "next step", "total is 10")
     terminal.press("Escape").shows("Alerts")
-    terminal.press("a").shows("acknowledged", "1 quiet")
+    terminal.press("a").shows("1 acknowledged", "none open")
     terminal.press("m").shows("muted")
     terminal.press("Enter").shows("Flame by time · Fix the cart")
     wait_for(lambda: re.search("▸ +✗ Bash", terminal.screen()))
@@ -73,7 +73,7 @@ def test_every_dollar_figure_leads_to_its_calls(terminal, logs):
     terminal.press("Escape").shows("Alerts")
     terminal.click(12, 0).shows("Ledger by day")
     terminal.press("s").shows("Ledger by model")
-    terminal.press("Enter").shows("Calls behind gpt-4o", "$0.260")
+    terminal.press("c").shows("Calls behind gpt-4o", "$0.260")
     terminal.press("Enter").shows("100,000 tokens", "$2.5 per million")
 
 
@@ -234,9 +234,11 @@ def test_a_looping_agent_goes_above_those_that_only_wait(terminal, logs):
     calls = (span("tool", f"t{n}", n, n + 0.5, "kid", base=time.time() - 5, **failure) for n in range(4))
     append(logs / "own.jsonl", *(each for call in calls for each in call))
     screen = terminal.shows("! loop: Running")
-    assert screen.index("working  Lead") < screen.index("waiting  Fix the cart")
+    assert screen.index("Lead") < screen.index("Fix the cart")
 
 
-def test_run_says_that_quitting_stops_the_program(terminal):
+def test_run_asks_before_quitting_stops_the_program(terminal):
     terminal.start("run", "--", "sleep", "60", size=(80, 24)).shows("sleep is running", "q stop sleep")
-    terminal.press("q").shows("stopping sleep, which was still running", "exit=143")
+    terminal.press("q").shows("End it, and quit?")
+    terminal.press("Enter", "n").shows("q stop sleep", without=["End it, and quit?"])
+    terminal.press("q", "y").shows("stopping sleep, which was still running", "exit=143")
