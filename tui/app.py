@@ -1,7 +1,9 @@
 """The Textual app: it wires a monitor to the main screen, and ends both in good order."""
 
 import asyncio
+import contextlib
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
@@ -20,8 +22,8 @@ from textual.screen import Screen
 from agenteye.engine.errors import AgenteyeError
 from agenteye.engine.glyphs import asciified
 from agenteye.engine.monitor import Monitor
+from agenteye.engine.outputs.bell import listen_for_alarms
 from agenteye.engine.views.snapshot import Projector
-from agenteye.tui import alarm
 from agenteye.tui.conversation.sheet import Sheet
 from agenteye.tui.keys import ACTIONS, NUMBERED, Scope, help_page, keys_of, pressed_for
 from agenteye.tui.screens.dialog import Dialog
@@ -35,7 +37,7 @@ if TYPE_CHECKING:
     from agenteye.tui.acting import Actor
     from agenteye.tui.conversation.opener import Conversations
 
-_MESSAGE_CHARS = 2000
+_MESSAGE_CHARS, _NOTICE_CHARS = 2000, 200
 # After a signal the terminal may be gone, and Textual stuck writing to it.
 _LEAVING_SECONDS = 3
 
@@ -91,7 +93,7 @@ class MonitorApp(App[None]):
         # Without colour, only the terminal's own foreground and background are sure to suit each other.
         self._use_theme("terminal" if colourless else settings.theme)
         self.main = MainScreen()
-        alarm.listen(monitor, self._ring_soon)
+        listen_for_alarms(monitor, self._ring_soon)
         _hide_locals(self.console)
 
     @cached_property
@@ -254,8 +256,10 @@ class MonitorApp(App[None]):
     def _ring(self, message: str) -> None:
         if self.config.hooks.bell:
             self.bell()
-        if self.config.hooks.notify and not self.is_headless:
-            alarm.notify(self.clean(message))
+        # On the stream that Textual draws on. A cleaned message holds no control codes.
+        if self.config.hooks.notify and sys.__stderr__ and not self.is_headless:
+            with contextlib.suppress(OSError):
+                print(f"\x1b]9;{self.clean(message)[:_NOTICE_CHARS]}\x1b\\", end="", file=sys.__stderr__, flush=True)
 
     def log_in(self) -> None:
         waiting = [tailer.source for tailer in self.monitor.session.tailers if tailer.source.needs_login]

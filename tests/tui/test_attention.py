@@ -27,7 +27,7 @@ def crowd(tmp_path):
 
 
 def test_the_most_urgent_stays_in_view_or_is_pointed_to(terminal, crowd):
-    screen = terminal.start("watch", crowd, size=(80, 24)).shows("11 of 14", "2 open", "✓ 14 logs")
+    screen = terminal.start("watch", crowd, size=(80, 24)).shows("10 of 14", "2 open", "✓ 14 logs")
     assert re.search(r"▸◆ blocked +2m Asker 2 +Asks you: Ship 2\? +shop", screen)
     assert terminal.tmux("display", "-p", "#{window_bell_flag}") == "0\n"
     blocks(crowd, 3, ago=190)

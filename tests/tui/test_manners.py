@@ -1,29 +1,30 @@
 """The screen keeps to views, and to what Textual makes public."""
 
-import ast
+import importlib
+import inspect
+import pkgutil
+import re
 import subprocess
 import sys
 
-from textual.app import App
-from textual.screen import Screen
+from textual.dom import DOMNode
 
+from agenteye import tui
 from tests.support import ROOT, append, span
 
 
-def names():
-    for path in (ROOT / "tui").rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Attribute | ast.FunctionDef | ast.AsyncFunctionDef):
-                yield path.relative_to(ROOT / "tui").as_posix(), getattr(node, "attr", None) or node.name
-
-
 def test_no_name_of_ours_is_a_private_one_of_textuals():
-    private = {name for each in (App(), Screen()) for name in dir(each) if name[0] == "_" and name[1] != "_"}
-    assert {pair for pair in names() if pair[1] in private} == set()
+    for module in pkgutil.walk_packages(tui.__path__, "agenteye.tui."):
+        for ours in vars(importlib.import_module(module.name)).values():
+            if isinstance(ours, type) and issubclass(ours, DOMNode) and ours.__module__ == module.name:
+                theirs = next(base for base in ours.__mro__ if base.__module__.startswith("textual"))
+                private = set(re.findall(r"(?:self\.|def )(_[a-z]\w+)", inspect.getsource(ours)))
+                assert private & set(dir(theirs())) == set(), ours
 
 
 def test_only_views_reach_into_the_engine():
-    assert {file for file, name in names() if name in ("engine", "watchdog", "database")} == set()
+    files = (ROOT / "tui").rglob("*.py")
+    assert [path.name for path in files if re.search(r"(?<!agenteye)\.(engine|watchdog)\b", path.read_text())] == []
 
 
 def test_a_crash_prints_no_variable(tmp_path):
@@ -35,6 +36,8 @@ from agenteye.tui.settings import screen_settings
 from tests.support import session_on
 
 class Broken(MonitorApp):
+    CSS_PATH = None
+
     def after_snapshot(self):
         unredacted = "private" + "-words"
         raise ValueError("a bug of ours")

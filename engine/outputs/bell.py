@@ -1,7 +1,5 @@
-"""The bell and the desktop notice."""
+"""When the screen rings its bell and sends a desktop notice."""
 
-import contextlib
-import sys
 from collections.abc import Callable
 
 from agenteye.engine.alerts.alert import Alert
@@ -9,8 +7,6 @@ from agenteye.engine.changes import Listener
 from agenteye.engine.monitor import Monitor
 from agenteye.engine.outputs.attention import Attention
 from agenteye.engine.outputs.throttle import AlertThrottle
-
-_NOTICE_CHARS = 200
 
 
 class _Alerted(Listener):
@@ -22,16 +18,8 @@ class _Alerted(Listener):
             self._ring(f"agenteye {alert.kind}: {alert.message}")
 
 
-def listen(monitor: Monitor, ring: Callable[[str], None]) -> None:
+def listen_for_alarms(monitor: Monitor, ring: Callable[[str], None]) -> None:
     """`ring` is called on the engine's thread: for an alert to wake for, and when an agent starts to need the user."""
     throttle = AlertThrottle(monitor.session.config.hooks, monitor.engine.clock)
     attention = Attention(monitor, lambda task, status: ring(f"agenteye {task.label[:60]}: {status.line}"))
     monitor.engine.listeners += [_Alerted(throttle, ring), attention]
-
-
-def notify(message: str) -> None:
-    """On the stream that Textual draws on. The message must hold no control codes."""
-    if sys.__stderr__:
-        with contextlib.suppress(OSError):
-            sys.__stderr__.write(f"\x1b]9;{message[:_NOTICE_CHARS]}\x1b\\")
-            sys.__stderr__.flush()
