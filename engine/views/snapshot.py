@@ -22,6 +22,7 @@ from agenteye.engine.model import Quota, State
 from agenteye.engine.monitor import Monitor
 from agenteye.engine.quota import in_force
 from agenteye.engine.views.activity import Activity
+from agenteye.engine.views.drift import drift_notices
 from agenteye.engine.views.hints import Hint, hints_of
 from agenteye.engine.views.needs import alarms_of
 from agenteye.engine.views.queue import MAX_ALERTS, QueueRow, queue_of
@@ -29,8 +30,8 @@ from agenteye.engine.views.task_rows import Sort, TaskRow, TaskTable, task_table
 
 # The gap to the clients' own totals takes a pass over every session, so it is not worked out more often.
 _GAP_SECONDS = 15
-# The same for a task's hints, and for the quota readings, which every log may hold.
-_HINT_SECONDS, _QUOTA_SECONDS = 10, 2
+# The same for a task's hints, and for the quotas and drift, which any log may bring.
+_HINT_SECONDS, _SURVEY_SECONDS = 10, 2
 # The current tasks that get a sparkline and hints.
 _MAX_ADORNED = 100
 
@@ -66,6 +67,8 @@ class Snapshot(Struct, kw_only=True):
     # No source is a place that could be looked in.
     piped: bool
     unread: int
+    # A few words for each client some of whose logs were not understood, so that every sum is a floor.
+    drift: list[str]
     # The ledger may be short; and what the clients' own totals hold beyond it.
     short: bool
     unlogged_usd: float | None
@@ -90,7 +93,7 @@ class Projector(Listener):
         self._engine.listeners += [self._recap, self._log, self._rates, self._activity, self]
         self._events: tuple[object, list[Event]] = (None, [])
         self._gap: tuple[float, int, float | None] = (0.0, 0, None)  # when, after which batch, and the dollars
-        self._quotas: tuple[float, int, list[Quota]] = (0.0, -1, [])
+        self._surveyed: tuple[float, int, list[Quota], list[str]] = (0.0, -1, [], [])
         self._earlier_in_week: tuple[object, Totals] = (None, Totals())
         self._hints: Recent[str, tuple[State, float, list[Hint]]] = Recent(2 * _MAX_ADORNED)
         # Something has happened since the last snapshot.
@@ -106,7 +109,7 @@ class Projector(Listener):
         self._hints.clear()
 
     def on_tick(self, now: float) -> None:
-        self.changed |= self._recap.due or self._quotas[1] != self._engine.changes
+        self.changed |= self._recap.due or self._surveyed[1] != self._engine.changes
 
     def on_status(self, task: Task, status: Status, live: bool) -> None:
         self.changed = True
@@ -131,6 +134,7 @@ class Projector(Listener):
         if self._events[0] != wanted:
             self._events = (wanted, self._log.events(monitor.sample, query.log_filter))
         progress, totals = monitor.progress(), replace(engine.totals)
+        quotas, drift = self._survey(now, settled=progress is None)
         today, week = self._today_and_week(now, totals)
         return Snapshot(
             query=query,
@@ -139,7 +143,7 @@ class Projector(Listener):
             today=today,
             week=week,
             rates=self._rates.rates(),
-            quotas=self._quotas_in_force(now),
+            quotas=in_force(quotas, now),
             table=table,
             queue=queue_of(engine, self._book, table, unresolved, query.history, query.alert_filter),
             events=self._events[1],
@@ -149,6 +153,7 @@ class Projector(Listener):
             files=sum(len(tailer.catalog.logs) for tailer in monitor.session.tailers),
             piped=all(tailer.source.transient for tailer in monitor.session.tailers),
             unread=engine.accounts.unread_count,
+            drift=drift,
             short=bool(engine.accounts.caveats),
             unlogged_usd=self._unlogged() if progress is None else None,
         )
@@ -178,11 +183,12 @@ class Projector(Listener):
         during = Window(since.timestamp(), until.timestamp() - 1e-6)
         return sum(self._engine.ledger.sums("model", during=during).values(), Totals())
 
-    def _quotas_in_force(self, now: float) -> list[Quota]:
-        at, batches, quotas = self._quotas
-        if batches != self._engine.changes and now - at > _QUOTA_SECONDS:
-            self._quotas = (now * bool(quotas), self._engine.changes, quotas := self._engine.accounts.quotas())
-        return in_force(quotas, now)
+    def _survey(self, now: float, settled: bool) -> tuple[list[Quota], list[str]]:
+        """One made while logs were loading is not kept."""
+        if now - self._surveyed[0] > _SURVEY_SECONDS:
+            found = (self._engine.accounts.quotas(), drift_notices(self._monitor.session))
+            self._surveyed = (now * settled, self._engine.changes, *found)
+        return self._surveyed[2:]
 
     def _unlogged(self) -> float | None:
         engine, (at, batches, usd) = self._engine, self._gap

@@ -60,7 +60,8 @@ def test_ascii_mode_draws_nothing_else(terminal, size):
     terminal.start("demo", "--ascii", "--speed", "4", size=size)
     assert terminal.shows("! loop", "Needs approval").isascii()
     assert terminal.press("Enter", "Enter").shows("Span", "Esc back").isascii()
-    assert terminal.press("Escape", "L").shows("Ledger by day", "could have been saved").isascii()
+    terminal.press("Escape").shows("Sampling")
+    assert terminal.press("L").shows("Ledger by day", "could have been saved").isascii()
 
 
 def test_no_color_leaves_every_signal_in_the_text(terminal, logs):

@@ -10,7 +10,7 @@ import time
 import pytest
 from rich.cells import cell_len
 
-from tests.claude_logs import prompt, reply
+from tests.claude_logs import prompt, reply, result
 from tests.hostile import MARKUP, write_hostile_logs
 from tests.support import AGENTEYE, append, event, report_of, span, wait_for
 
@@ -49,8 +49,8 @@ def test_the_cursor_stays_on_its_task_while_rows_change(terminal, logs):
 
 
 def test_history_sort_and_filter(terminal, logs):
-    terminal.start("watch", logs).shows("Helper", "✓ 3 logs", without=["Ancient"])
-    terminal.press("H").shows("Ancient job")
+    terminal.start("watch", logs).shows("Helper", "✓ 3 logs", without=["✓ done"])
+    terminal.press("H").shows("✓ done", "20 Ancient job")
     screen = terminal.press("H", "s").shows("by cost")
     assert screen.index("Lead") < screen.index("Fix the cart")
     terminal.press("/", *"anciq", "BSpace", "Enter").shows("/anci", "Ancient job", without=["└ Helper"])
@@ -58,8 +58,17 @@ def test_history_sort_and_filter(terminal, logs):
 
 
 def test_an_alert_leads_to_its_span_and_its_lines_and_can_be_quieted(terminal, logs):
+    base, error = time.time() - 20, "Exit code 1\nconnection refused"
+    call = reply(1, 3, [(3, "Bash", {"command": "psql"})], base=base)
+    append(
+        logs / "s1.jsonl",
+        prompt(0, "Migrate", base=base),
+        call,
+        result(2, 3, error, True, base=base),
+        reply(3, 4, base=base),
+    )
     terminal.start("watch", logs).shows("1 open", "✓ 3 logs")
-    terminal.press("j", "Tab", "Tab", "i").shows("likely cause", "code", "next step", "total is 10")
+    terminal.press("j", "Tab", "Tab", "i").shows("likely cause", "network", "next step", "connection refused")
     terminal.press("Escape").shows("Alerts")
     terminal.press("a").shows("1 acknowledged", "none open")
     terminal.press("m").shows("muted")
@@ -79,7 +88,7 @@ def test_every_dollar_figure_leads_to_its_calls(terminal, logs):
 
 def test_the_dial_thins_the_log_and_nothing_else(terminal, logs):
     terminal.start("watch", logs).shows("◆ gpt-4o", "✓ 3 logs")
-    kept = ("0% and all errors", "✗ Bash: AssertionError", "$0.269", "└ Helper", "1 open")
+    kept = ("0% and all errors", "✗ Bash: AssertionError", "$0.269", "└ Helper")
     terminal.press(*"-" * 10).shows(*kept, without=["◆ gpt-4o"])
     terminal.press(*"+" * 10).shows("100%", "◆ gpt-4o")
 

@@ -4,23 +4,17 @@ import asyncio
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 from agenteye.engine.monitor import Monitor
 from agenteye.engine.views.conversation import markup
+from agenteye.engine.views.conversation.following import reading_of, stamp_of
 from agenteye.engine.views.conversation.messages import Conversation
-from agenteye.engine.views.conversation.reading import Reading
-from agenteye.tui.feed import ask, in_background
+from agenteye.tui.feed import ask, in_background, viewed
 
 _POLL_SECONDS = 0.3
 # Reading again waits this many times as long as it took, so that a huge conversation cannot take the core.
 _THRIFT = 5
 _LANGUAGES_WARMED = 12
-
-
-class _Stamp(NamedTuple):
-    task: str
-    news: tuple[object, ...]
 
 
 class ConversationFeed:
@@ -34,8 +28,8 @@ class ConversationFeed:
     async def run(self) -> None:
         monitor, library, shown = self._monitor, self._monitor.session.library, None
         while True:
-            began, stamp = time.monotonic(), await ask(monitor, self._stamp)
-            if stamp and stamp != shown and (reading := await ask(monitor, self._begin)):
+            began, stamp = time.monotonic(), await viewed(monitor, partial(stamp_of, self._task, self._whole_run))
+            if stamp and stamp != shown and (reading := await viewed(monitor, partial(reading_of, stamp.task))):
                 if self._sketch and not shown and (sketch := await in_background(partial(reading.sketch, library))):
                     self._show(sketch)
                     self.ready.set()
@@ -49,19 +43,6 @@ class ConversationFeed:
                     began = time.monotonic()
                 shown = stamp
             await asyncio.sleep(max((time.monotonic() - began) * _THRIFT, _POLL_SECONDS))
-
-    def _stamp(self) -> _Stamp | None:
-        engine = self._monitor.engine
-        if (task := engine.tasks.named(self._task)) is None:
-            return None
-        task = engine.tasks.root_of(task) if self._whole_run else task
-        news = (task.active_at, task.last_at, task.family_last_at, task.label, task.totals.all_keys())
-        return _Stamp(task.id, (*news, engine.status(task).state, bool(engine.loading), bool(engine.down)))
-
-    def _begin(self) -> Reading | None:
-        engine, stamp = self._monitor.engine, self._stamp()
-        task = engine.tasks.named(stamp and stamp.task)
-        return Reading(engine, task) if task else None
 
 
 def _warm_lexers(conversation: Conversation) -> None:

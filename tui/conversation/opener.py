@@ -5,22 +5,23 @@ import contextlib
 import re
 import subprocess
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from agenteye.engine.errors import AgenteyeError, reason_of
-from agenteye.engine.live.resume import Resumption, command_for, open_window, resumption_of
+from agenteye.engine.live.resume import command_for, open_window
+from agenteye.engine.views.conversation.following import resumption_for
 from agenteye.engine.views.conversation.messages import Conversation
 from agenteye.engine.views.conversation.reading import fetch_results
 from agenteye.engine.views.conversation.share import shared
-from agenteye.engine.views.lookup import task_named
 from agenteye.tui.conversation.feed import ConversationFeed
 from agenteye.tui.conversation.files import FilesScreen
 from agenteye.tui.conversation.messages import ConversationScreen
 from agenteye.tui.conversation.reader import Reader
 from agenteye.tui.conversation.search import SearchScreen
-from agenteye.tui.feed import ask, in_background
+from agenteye.tui.feed import in_background, viewed
 from agenteye.tui.saving import save
-from agenteye.tui.screens.pages import Item, Opener, Page, TableRows
+from agenteye.tui.screens.pages import menu
 
 if TYPE_CHECKING:
     from agenteye.tui.app import MonitorApp
@@ -65,13 +66,12 @@ class Conversations:
         await self._app.main.open_tree(task, span)
 
     async def resume(self, task: str, say: Say) -> None:
-        engine, sources = self._monitor.engine, [tailer.source for tailer in self._monitor.session.tailers]
-
-        def plan() -> Resumption:
-            return resumption_of(engine, task_named(engine, task))
-
+        if self._app.is_demo:
+            say("This conversation is made up. A real one would now open in its client.")
+            return
+        sources = [tailer.source for tailer in self._monitor.session.tailers]
         try:
-            resumption = await ask(self._monitor, plan)
+            resumption = await viewed(self._monitor, partial(resumption_for, task))
             command = await in_background(lambda: command_for(resumption, sources))
             if await in_background(lambda: open_window(resumption, command)):
                 say(resumption.opened)
@@ -97,13 +97,5 @@ class Conversations:
         async def finish(form: str) -> None:
             say(await in_background(lambda: write(form)))
 
-        def chosen(form: str) -> Opener:
-            async def start() -> None:
-                self._app.pop_screen()
-                self._app.run_worker(finish(form))
-
-            return start
-
-        items = [Item((form, f".{extension}"), chosen(form)) for form, extension in _SHARED_AS.items()]
-        title = f"Write {conversation.task.label} to the current folder"
-        self._app.push_screen(Page(title, TableRows(["FORMAT", "FILE"], items, [], "")))
+        choices = [((form, f".{extension}"), partial(finish, form)) for form, extension in _SHARED_AS.items()]
+        menu(self._app, f"Write {conversation.task.label} to the current folder", ["FORMAT", "FILE"], choices)

@@ -10,11 +10,12 @@ from agenteye.engine import units
 from agenteye.engine.history.search import marker
 from agenteye.engine.history.text_index import terms_of
 from agenteye.engine.views.conversation.blocks import Block, lines_of
-from agenteye.engine.views.conversation.hits import Found, Hit, find
+from agenteye.engine.views.conversation.following import hits_for
+from agenteye.engine.views.conversation.hits import Found, Hit
 from agenteye.engine.views.conversation.markup import Runs, marked, sliced
 from agenteye.tui.conversation.document import segments
 from agenteye.tui.conversation.sheet import Sheet
-from agenteye.tui.feed import ask
+from agenteye.tui.feed import viewed
 from agenteye.tui.widgets import Line, Rows
 
 MAX_HITS = 100
@@ -111,7 +112,7 @@ class SearchScreen(Sheet):
             self._wanted.clear()
             query = self.typed
             terms = terms_of(query, unfinished=True)
-            self._found = await ask(monitor, partial(find, monitor.engine, monitor.session.library, terms, MAX_HITS))
+            self._found = await viewed(monitor, partial(hits_for, terms, MAX_HITS))
             here = hits.hits[hits.cursor].span.id if query == self._searched and hits.length else None
             self._searched, hits.hits = query, self._found.hits
             hits.cursor = next((index for index, hit in enumerate(hits.hits) if hit.span.id == here), 0)

@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 
 from agenteye.engine.diagnosis.advice import DAYS
 from agenteye.engine.diagnosis.advice_text import advice_lines
-from agenteye.engine.views.runs import recent_advice
+from agenteye.engine.views.advice import recent_advice
 from agenteye.engine.views.ledger_keys import GROUPINGS, Grouping
 from agenteye.engine.views.pages.calls import calls_in, conversations_in
 from agenteye.engine.views.spending import spending

@@ -6,6 +6,7 @@ from rich.segment import Segment
 from rich.style import Style
 
 from agenteye.engine import units
+from agenteye.engine.ledger.totals import Totals
 from agenteye.engine.model import Quota
 from agenteye.engine.quota import window_name
 from agenteye.engine.views.families import URGENCY
@@ -63,7 +64,7 @@ class Header(Lines):
         today, week, total = (
             self._figure(
                 label,
-                sums.dollars.replace("?", "$?") if self.dollars_first else units.count(sums.tokens),
+                _dollars(sums, bool(snapshot.drift)) if self.dollars_first else units.count(sums.tokens),
                 palette.strong if label == "today" else None,
             )
             + self._budget(sums.cost_usd, limit)
@@ -71,7 +72,7 @@ class Header(Lines):
         )
         rate = f"{units.dollars(rates.usd_per_hour)}/h" if snapshot.today.cost_usd is not None else units.UNKNOWN
         burn = self._figure("burn", rate, spark=sparkline(rates.spend_by_minute[-minutes:]) if minutes else "")
-        other = f"{units.count(totals.tokens)} tokens" if self.dollars_first else totals.dollars
+        other = f"{units.count(totals.tokens)} tokens" if self.dollars_first else _dollars(totals, bool(snapshot.drift))
         errors = self._figure(
             "errors",
             units.UNKNOWN if rates.error_share is None else f"{rates.error_share:.0%}",
@@ -150,6 +151,7 @@ class Header(Lines):
             (missing, f"a path is missing {why}", palette.warning),
             (len(down) > _NAMED_HOSTS, f"+{len(down) - _NAMED_HOSTS} down", palette.alarm),
             (snapshot.progress is not None, _loading(snapshot.progress or 0), palette.warning),
+            *((True, f"{notice} {why}", palette.warning) for notice in snapshot.drift),
             (snapshot.unread, f"{snapshot.unread:,} unread ({key('unread')})", palette.warning),
             *((True, trouble, palette.warning) for trouble in self.host.troubles()),
             (unpriced, f"{units.plural(unpriced, 'call')} unpriced {why}", palette.warning),
@@ -163,6 +165,12 @@ class Header(Lines):
 
     async def on_click(self) -> None:
         await self.screen.run_action("ledger")
+
+
+def _dollars(sums: Totals, drifted: bool) -> str:
+    if sums.cost_usd is None or (drifted and not sums.cost_usd):
+        return f"${units.UNKNOWN}"
+    return units.dollars(sums.cost_usd, drifted or sums.unpriced_calls > 0, sums.is_estimate)
 
 
 def _loading(progress: float) -> str:
