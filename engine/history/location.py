@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable
 
-from agenteye.engine.config import data_folder
+from agenteye.engine.config import cache_folder, data_folder
 from agenteye.engine.errors import HistoryError, reason_of
 from agenteye.engine.history.database import Database
 from agenteye.engine.history.schema import migrate
@@ -50,6 +50,7 @@ def open_history() -> Database:
         # Only if it is missing: closing any descriptor of the file would drop this process's locks on it.
         with contextlib.suppress(FileExistsError):
             os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+            _remove_old_cache()
         if not os.access(path, os.W_OK):
             raise HistoryError(path, "it is read-only")
     except OSError as error:
@@ -62,6 +63,13 @@ def temporary_history() -> Database:
     roomy = _has_temporary_room()
     settings = ("journal_mode = OFF", "synchronous = OFF", "secure_delete = OFF", f"cache_spill = {int(roomy)}")
     return _prepared(Database(None), *settings)
+
+
+def _remove_old_cache() -> None:
+    """Release 0.1 kept summaries there, which `history forget` would not reach."""
+    import shutil
+
+    shutil.rmtree(os.path.join(cache_folder(), "batches"), ignore_errors=True)
 
 
 def _prepared(database: Database, *settings: str) -> Database:

@@ -68,10 +68,10 @@ def still_holds(log: Log, marks: list[FileMark], source: Source) -> bool:
 
 
 def _begins_alike(file: LogFile, mark: FileMark, source: Source) -> bool:
-    if _is_as_listed(file, mark) or not mark.offset:
+    if not mark.offset:
         return True
-    if file.info.size <= mark.size:  # written over, or merely touched: only reading it all can tell
-        return False
+    if file.info.size <= mark.size and not _is_as_listed(file, mark):
+        return False  # written over, or merely touched: only reading it all can tell
     back = min(mark.offset, ANCHOR_BYTES)
     try:
         head = source.read(file.info, 0, min(mark.offset, HEAD_BYTES))

@@ -68,14 +68,14 @@ def whole_history(config: Config) -> Iterator[Engine]:
 
 def of_project(engine: Engine, wanted: str) -> tuple[str, list[Task]]:
     """Since this cannot be undone, a folder's name must belong to one project alone."""
-    here = os.path.abspath(os.path.expanduser(wanted))
-    projects = engine.database.column("SELECT DISTINCT project FROM task_facts WHERE project != '' ORDER BY 1")
-    found = [each for each in projects if each in (wanted, here)]
-    found = found or [each for each in projects if each.endswith(f"/{wanted.strip('/')}")]
+    found = sorted(engine.tasks.projects.matching(wanted))
     if len(found) != 1:
         what = "could be any of these projects" if found else "is no project of the history"
-        raise UsageError(f"{wanted!r} {what}", (found or projects)[:MAX_LISTED])
-    return found[0], [task for task in engine.tasks.in_dispatch_order() if task.project == found[0]]
+        others = found or sorted(
+            {engine.tasks.repository_of(task) or "" for task in engine.tasks.latest(MAX_LISTED)} - {""}
+        )
+        raise UsageError(f"{wanted!r} {what}", others[:MAX_LISTED])
+    return found[0], [task for task in engine.tasks.in_dispatch_order() if engine.tasks.repository_of(task) == found[0]]
 
 
 def with_subagents(engine: Engine, tasks: list[Task]) -> dict[int, float]:
