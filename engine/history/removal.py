@@ -68,6 +68,7 @@ def _drop_transient(database: Database) -> None:
     for log, scope in database.rows("SELECT id, transient FROM logs WHERE transient"):
         if not is_held(database, scope):
             with database.changing():
+                drop_text(database, log, for_good=True)
                 drop_log(database, log)
                 drop_scopes(database, [scope])
 

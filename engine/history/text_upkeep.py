@@ -63,8 +63,12 @@ def keep_checkpoint(database: Database, log: int, program: str, cursor: Cursor) 
     database.run("REPLACE INTO text_checkpoints VALUES (?, ?, ?, ?)", log, program, pack(cursor.files), cursor.state)
 
 
-def drop_text(database: Database, log: int) -> None:
-    Texts(database).drop("log = ?", log)
+def drop_text(database: Database, log: int, for_good: bool = False) -> None:
+    """Unless it is `for_good`, its words linger in the index for a while."""
+    texts = Texts(database)
+    texts.drop("log = ?", log)
+    if for_good and taken(database, [log]):
+        texts.purge()
     for table in ("text_logs", "text_checkpoints"):
         database.run(f"DELETE FROM {table} WHERE log = ?", log)
 

@@ -20,7 +20,7 @@ from tests.databases.writers import Crush, OpenCode
 from tests.history.logs import calls_in, settled, stored_bytes
 from tests.readers.claude_logs import FORK, SESSION, prompt, reply, text
 from tests.ssh.servers import Server
-from tests.support import AGENTEYE, append, session_on, wait_for, watching
+from tests.support import AGENTEYE, append, run_cli, session_on, wait_for, watching
 
 
 @pytest.fixture
@@ -222,6 +222,13 @@ def test_text_from_a_host_outlives_its_log(tmp_path, ask):
         log.unlink()
         assert ask.hits("committed", *host) == ["Committed."]
         assert [file["added"] for file in ask.shown(SESSION, *host)["files"]] == [2]
+
+
+def test_what_came_through_a_pipe_is_searched_and_not_kept(folder):
+    log = settled(folder / f"{SESSION}.jsonl", *cart_rows())
+    piped = json.dumps(prompt(0, "about zebras", session=FORK, uuid="piped")) + "\n"
+    assert "about zebras" in run_cli("search", "zebras", log, "-", input=piped).stdout
+    assert (b"zebra" in stored_bytes(), b"Pondering" in stored_bytes()) == (False, True)
 
 
 def test_rivals_and_a_killed_process_leave_each_passage_once(folder, tmp_path, ask, monkeypatch):

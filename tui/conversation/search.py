@@ -12,7 +12,7 @@ from agenteye.engine.history.text_index import terms_of
 from agenteye.engine.views.conversation.blocks import Block, lines_of
 from agenteye.engine.views.conversation.following import hits_for
 from agenteye.engine.views.conversation.hits import Found, Hit
-from agenteye.engine.views.conversation.markup import Runs, marked, sliced
+from agenteye.engine.views.conversation.markup import Runs, fitted
 from agenteye.tui.conversation.document import segments
 from agenteye.tui.conversation.sheet import Sheet
 from agenteye.tui.feed import viewed
@@ -48,10 +48,7 @@ class Hits(Rows):
         project = ":".join(filter(None, [hit.task.host, (hit.project or "").rpartition("/")[2]]))
         about = [project[-24:], hit.client, units.clock(hit.at or None, self.host.zone, "%Y-%m-%d %H:%M")]
         title = Block("title", "", runs=[(hit.task.label, "heading")], figures=" · ".join(filter(None, about)))
-        text, marks = hit.snippet
-        # On a narrow screen the words that were found come before those that lead up to them.
-        start = max(min(marks[0][0] - (width - 11) // 3, len(text) - width + 11), 0) if marks else 0
-        runs: Runs = [(f"{hit.role:>9}  {'…' * bool(start)}", "muted"), *sliced(marked(text, marks), start, len(text))]
+        runs: Runs = [(f"{hit.role:>9}  ", "muted"), *fitted(*hit.snippet, width - 11)]
         return [segments(lines_of(block, width)[0], self.palette) for block in (title, Block("title", "", runs=runs))]
 
     def highlighted(self, line: Line) -> Line:

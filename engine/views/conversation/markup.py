@@ -149,5 +149,13 @@ def marked(text: str, marks: list[tuple[int, int]]) -> Runs:
     return [*runs, (text[position:], "text")]
 
 
+def fitted(text: str, marks: list[tuple[int, int]], width: int) -> Runs:
+    """Marked, in so many characters. The words that were found come before those that lead up to them."""
+    start = max(min(marks[0][0] - width // 3, len(text) - width + 1), 0) if marks and len(text) > width else 0
+    end = start + width - bool(start)
+    cut = end < len(text)
+    return [("…" * bool(start), "muted"), *sliced(marked(text, marks), start, end - cut), ("…" * cut, "muted")]
+
+
 def painted(runs: Runs) -> str:
     return "".join(f"\x1b[{_CODES[tone]}m{text}\x1b[0m" if tone in _CODES else text for text, tone in runs)

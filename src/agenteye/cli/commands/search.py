@@ -15,7 +15,7 @@ from agenteye.cli.options import (
     open_session,
 )
 from agenteye.cli.progress import ProgressBar
-from agenteye.cli.runs import wants_colour
+from agenteye.cli.runs import columns, wants_colour
 from agenteye.engine.errors import UsageError
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ EXAMPLES = """\
   agenteye search src/cart.py --since 7d --project shop
 """
 MAX_HITS = 1000
+_FEWEST_CHARS = 30
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -74,7 +75,7 @@ def run(options: argparse.Namespace) -> int:
 def _lines(hits: "list[Hit]", config: "Config") -> Iterator[str]:
     """The hits of one conversation stand together, where its best one is."""
     from agenteye.engine import units
-    from agenteye.engine.views.conversation.markup import Runs, marked, painted
+    from agenteye.engine.views.conversation.markup import Runs, fitted, painted
 
     def line(runs: Runs) -> str:
         return painted(runs) if wants_colour() else "".join(text for text, _ in runs)
@@ -87,4 +88,6 @@ def _lines(hits: "list[Hit]", config: "Config") -> Iterator[str]:
         yield line([(task.label, "heading"), (f"  {about}", "muted")])
         for hit in its:
             when = units.clock(hit.at or None, config.zone, "%Y-%m-%d %H:%M")
-            yield line([(f"  {when}  {hit.role:<9}  ", "muted"), *marked(*hit.snippet)])
+            lead = f"  {when}  {hit.role:<9}  "
+            room = max(columns() - len(lead), _FEWEST_CHARS) if sys.stdout.isatty() else len(hit.snippet.text)
+            yield line([(lead, "muted"), *fitted(*hit.snippet, room)])
