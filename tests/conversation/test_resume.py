@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from tests.live.stand_ins import StandIns
+from tests.live.test_pairing import pi_log
 from tests.readers.claude_logs import prompt
 from tests.ssh.servers import Server
 from tests.support import append, run_cli, span, wait_for
@@ -81,6 +83,20 @@ def test_the_key_opens_a_window_or_lends_the_terminal(workshop, before):
         terminal.press("r")
         assert workshop.was_resumed()
         terminal.shows("Tasks", "is back" if before else "in a new tmux window")
+
+
+def test_an_agent_that_is_still_open_is_jumped_to(scratch_home):
+    with contextlib.closing(StandIns(scratch_home)) as clients, contextlib.closing(Terminal()) as terminal:
+        pane, _ = clients.in_a_pane("pi")
+        pi_log(clients)
+        done = run_cli("resume", "s1")
+        assert (done.returncode, "still open" in done.stdout) == (0, True)
+        assert clients.tmux("display", "-p", "#{pane_id}") == pane
+        assert run_cli("resume", "s1", "--print").stdout == f"cd {clients.project} && pi --session s1\n"
+        clients.tmux("select-window", "-t", "%0")
+        terminal.start("watch").shows("Draw s1")
+        terminal.press("r").shows(f"pane {pane}")
+        assert clients.tmux("display", "-p", "#{pane_id}") == pane
 
 
 def test_a_conversation_on_a_host_is_read_and_resumed_there(tmp_path, monkeypatch):

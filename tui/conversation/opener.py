@@ -71,6 +71,9 @@ class Conversations:
             return
         sources = [tailer.source for tailer in self._monitor.session.tailers]
         try:
+            if (await in_background(partial(self._monitor.looking.agent, task))).is_open:
+                self._app.actor.jump(task)
+                return
             resumption = await viewed(self._monitor, partial(resumption_for, task))
             command = await in_background(lambda: command_for(resumption, sources))
             if await in_background(lambda: open_window(resumption, command)):
