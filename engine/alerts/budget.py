@@ -5,7 +5,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from agenteye.engine import units
-from agenteye.engine.alerts.alert import NEVER, Evidence
+from agenteye.engine.alerts.alert import NEVER, Alert, Evidence
 from agenteye.engine.alerts.book import AlertBook
 from agenteye.engine.changes import ChangeSet, Listener
 from agenteye.engine.ledger.ledger import Window
@@ -15,6 +15,7 @@ from agenteye.engine.pipeline import Engine
 from agenteye.engine.timestamps import day_of, parse_bound
 
 _MAX_TOUCHED = 1000
+_MODELS_NAMED = 3
 AMBER, RED = 0.5, 0.9
 
 
@@ -26,6 +27,14 @@ class _Spending(NamedTuple):
 
     def plus(self, other: "_Spending") -> "_Spending":
         return _Spending(max(self.at, other.at), self.live or other.live)
+
+
+class _Budget(NamedTuple):
+    name: str
+    usd: float
+    task: str | None
+    # When it stops mattering.
+    until: float
 
 
 class BudgetRule(Listener):
@@ -41,7 +50,7 @@ class BudgetRule(Listener):
 
     def on_changes(self, changes: ChangeSet) -> None:
         for _, entry in () if self._idle else changes.ledger:
-            if entry.cost >= 0 and self.engine.ledger.window.holds(entry.at):
+            if (entry.cost >= 0 or (entry.calls and entry.closed)) and self.engine.ledger.window.holds(entry.at):
                 self._touch(entry.task, _Spending(entry.at, changes.origin.live))
 
     def on_history(self) -> None:
@@ -58,42 +67,63 @@ class BudgetRule(Listener):
     def on_tick(self, now: float) -> None:
         if not self._touched_days or self.engine.loading == {""}:
             return
-        spending = reduce(_Spending.plus, self._touched_days.values())
-        self._judge("the budget", None, self.engine.totals.cost_usd, self._budget.total, spending, NEVER)
-        for day, spending in self._touched_days.items() if self._budget.day is not None else ():
-            whole = Window(parse_bound(day, self._zone, end=False), parse_bound(day, self._zone, end=True))
-            spent = sum(self.engine.ledger.sums("slot", during=whole).values(), Totals()).cost_usd
-            self._judge(f"the budget for {day}", None, spent, self._budget.day, spending, whole.until)
+        ledger, budget = self.engine.ledger, self._budget
+        if budget.total is not None:
+            spending = reduce(_Spending.plus, self._touched_days.values())
+            self._judge(_Budget("the budget", budget.total, None, NEVER), ledger.by_model, spending)
+        for day, spending in self._touched_days.items():
+            if budget.day is not None:
+                whole = Window(parse_bound(day, self._zone, end=False), parse_bound(day, self._zone, end=True))
+                spent = _by_model(ledger.sums("model", during=whole))
+                self._judge(_Budget(f"the budget for {day}", budget.day, None, whole.until), spent, spending)
         self._touched_days.clear()
         self._judge_tasks()
 
     def _judge_tasks(self) -> None:
-        tasks = self.engine.tasks
+        tasks, touched, limit = self.engine.tasks, self._touched_tasks, self._budget.task
+        self._touched_tasks = defaultdict(_Spending)
+        if limit is None:
+            return
         roots: defaultdict[str, _Spending] = defaultdict(_Spending)
-        for key, spending in self._touched_tasks.items() if self._budget.task is not None else ():
+        for key, spending in touched.items():
             if (task := tasks.get(key)) and (root := tasks.root_of(task).id):
                 roots[root] = roots[root].plus(spending)
-        self._touched_tasks.clear()
         for root, spending in roots.items():
-            members = [member for key in tasks.family(key_of(root)) if (member := tasks.get(key))]
-            spent = sum((member.totals for member in members), Totals()).cost_usd
-            until = max(member.active_at for member in members) + self.engine.config.timing.run_over_minutes * 60
-            self._judge("its budget", root, spent, self._budget.task, spending, until)
+            family = tasks.family(key_of(root))
+            latest = max(member.active_at for key in family if (member := tasks.get(key)))
+            until = latest + self.engine.config.timing.run_over_minutes * 60
+            spent = _by_model(self.engine.ledger.sums("model", tasks=family))
+            self._judge(_Budget("its budget", limit, root, until), spent, spending)
 
-    def _judge(
-        self, name: str, task: str | None, spent: float | None, limit: float | None, spending: _Spending, until: float
-    ) -> None:
-        if limit is None or spent is None:
-            return
-        alert = self.book.begin("budget", task, name, spending.at)
-        near = spent > 0 and spent >= round(limit * self._budget.warn_share, 10)
-        if not near:
+    def _judge(self, budget: _Budget, by_model: dict[str, Totals], spending: _Spending) -> None:
+        totals = sum(by_model.values(), Totals())
+        alert, spent = self.book.begin("budget", budget.task, budget.name, spending.at), totals.cost_usd or 0
+        if spent > 0 and spent >= round(budget.usd * self._budget.warn_share, 10):
+            severity, share = (RED, "over") if spent > budget.usd else (AMBER, f"{spent / budget.usd:.0%} of")
+            alert.message = f"{totals.dollars} spent, {share} {budget.name} of {units.dollars(budget.usd)}"
+            self._publish(alert, severity, budget, spending)
+        else:
             self.book.resolve(alert.key)
-            return
-        severity, share = (RED, "over") if spent > limit else (AMBER, f"{spent / limit:.0%} of")
-        alert.message = f"{units.dollars(spent)} spent, {share} {name} of {units.dollars(limit)}"
+
+        # Silence must mean that little was spent. The budget for everything says this for the lesser ones.
+        alert = self.book.begin("budget", budget.task, f"unseen by {budget.name}", spending.at)
+        if totals.unpriced_calls and (self._budget.total is None or budget.until == NEVER):
+            unknown = sorted(model for model, its in by_model.items() if model and its.metered > its.priced)
+            names = ", ".join(unknown[:_MODELS_NAMED]) + ", …" * (len(unknown) > _MODELS_NAMED)
+            why = f"add {names} to [prices], or run agenteye prices --update" if names else "no model or no tokens logged"
+            alert.message = f"{budget.name} cannot see {units.plural(totals.unpriced_calls, 'unpriced call')}: {why}"
+            alert.cause = "configuration" if names else None
+            self._publish(alert, AMBER, budget, spending)
+        else:
+            self.book.resolve(alert.key)
+
+    def _publish(self, alert: Alert, severity: float, budget: _Budget, spending: _Spending) -> None:
         if severity > alert.severity:
             alert.add(Evidence(spending.at, alert.message))
         alert.severity, alert.count, alert.passing = severity, 1, True
-        alert.last_at, alert.open_until = max(alert.last_at, spending.at), until
+        alert.last_at, alert.open_until = max(alert.last_at, spending.at), budget.until
         self.book.publish(alert, spending.live)
+
+
+def _by_model(sums: dict[tuple[str, ...], Totals]) -> dict[str, Totals]:
+    return {model: totals for (model,), totals in sums.items()}

@@ -3,6 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 from math import inf
 from operator import attrgetter, sub
 from typing import Any, Literal, NamedTuple
@@ -18,6 +19,8 @@ from agenteye.engine.model import PICO, Entry
 
 Column = Literal["task", "slot", "model", "tool", "branch"]
 Group = tuple[int, int, str, str, str]
+# How many seconds a zone is ahead of UTC at a time.
+Offset = Callable[[float], int]
 COLUMNS: tuple[Column, ...] = ("task", "slot", "model", "tool", "branch")
 # Every time zone's days begin on a quarter of an hour.
 SLOT_SECONDS = 900
@@ -68,7 +71,7 @@ def group_of(entry: Entry) -> Group:
 
 
 class Sums(defaultdict[Group, Totals]):
-    """With the time at which money was last spent in each group."""
+    """With the time of the latest model call in each group."""
 
     def __init__(self) -> None:
         super().__init__(Totals)
@@ -77,7 +80,7 @@ class Sums(defaultdict[Group, Totals]):
     def add(self, entry: Entry, sign: int = 1) -> None:
         group = group_of(entry)
         self[group].add(entry, sign)
-        if entry.cost >= 0 and entry.at > self.latest.get(group, 0):
+        if (entry.cost >= 0 or entry.calls) and entry.at > self.latest.get(group, 0):
             self.latest[group] = entry.at
 
 
@@ -148,29 +151,42 @@ class Ledger:
         return sum(self.by_model.values(), Totals())
 
     def sums(
-        self, *columns: Column, tasks: list[int] | None = None, during: Window = ALWAYS
+        self, *columns: Column, tasks: list[int] | None = None, during: Window = ALWAYS, offset: Offset | None = None
     ) -> dict[tuple[Any, ...], Totals]:
         """Within the window, and the whole slots of `during`.
 
-        A slot is given by its number, and the tools that a model call asked for as lines.
+        A slot is given by its number, and the tools that a model call asked for as lines. With the `offset` of a
+        zone, one slot may stand for others of its day.
         """
         self._save()
         whose = "task" if {"task", "tool", "branch"}.intersection(columns) else f"task = {_ALL}"
         (first, last), (earliest, latest) = self.window.slots, during.slots
-        values: list[object] = [self._scope.id, max(first, earliest), min(last, latest)]
+        first, last, given = max(first, earliest), min(last, latest), list[str]()
         if tasks is not None:
-            whose, values = f"task {IN_LIST}", [*values, listed(tasks)]
+            whose, given = f"task {IN_LIST}", [listed(tasks)]
+        sums: dict[tuple[Any, ...], Totals] = {}
         names = ", ".join(columns)
-        query = (
-            f"SELECT {names}, {_SUMS} FROM usage WHERE scope = ? AND slot BETWEEN ? AND ? AND {whose} GROUP BY {names}"
-        )
-        sums = {row[: len(columns)]: Totals(*row[len(columns) :]) for row in self._database.rows(query, *values)}
+        for start, end, part in self._days(first, last, offset) if offset else [(first, last, "slot")]:
+            query = (
+                f"SELECT {names.replace('slot', 'min(slot)')}, {_SUMS} FROM usage"
+                f" WHERE scope = ? AND slot BETWEEN ? AND ? AND {whose} GROUP BY {names.replace('slot', part)}"
+            )
+            for row in self._database.rows(query, self._scope.id, start, end, *given):
+                sums[row[: len(columns)]] = Totals(*row[len(columns) :])
         chosen = set(tasks or ())
         for group, totals in self._at_the_edges().items():
             if (tasks is None or group[0] in chosen) and earliest <= group[1] <= latest:
                 key = tuple(group[COLUMNS.index(column)] for column in columns)
                 sums[key] = sums.get(key, _NOTHING) + totals
         return {key: totals for key, totals in sums.items() if totals != _NOTHING}
+
+    def _days(self, first: float, last: float, offset: Offset) -> Iterator[tuple[float, float, str]]:
+        """Each stretch of slots between changes of the clocks, with the SQL for a slot's day in it."""
+        query = "SELECT DISTINCT slot FROM usage WHERE scope = ? AND task = ? AND slot BETWEEN ? AND ?"
+        slots = self._database.column(query, self._scope.id, _ALL, first, last)
+        for seconds, stretch in groupby(slots, lambda slot: offset(slot * SLOT_SECONDS)):
+            its = list(stretch)
+            yield its[0], its[-1], f"(slot * {SLOT_SECONDS} + {seconds}) / 86400"
 
     def all_metered(self) -> int:
         """How many calls report usage, whatever the window."""
@@ -180,11 +196,11 @@ class Ledger:
         )
 
     def spending(self) -> Iterator[tuple[int, float]]:
-        """Each task with the last time in each slot of the window at which it spent money."""
+        """Each task with the last time in each slot of the window at which it spent money, priced or not."""
         self._save()
         query = (
-            "SELECT task, max(latest) FROM usage WHERE scope = ? AND task AND slot BETWEEN ? AND ? AND priced"
-            " GROUP BY task, slot"
+            "SELECT task, max(latest) FROM usage WHERE scope = ? AND task AND slot BETWEEN ? AND ?"
+            " AND (priced OR unpriced_calls) GROUP BY task, slot"
         )
         yield from self._database.rows(query, self._scope.id, *self.window.slots)
         yield from ((group[0], at) for group, at in self._at_the_edges().latest.items())

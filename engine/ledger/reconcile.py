@@ -60,15 +60,17 @@ class Reconciler:
         span.count, span.summed, span.revised = 0 if seen.model_calls else 1, True, True
         return span
 
-    def gap(self) -> Gap | None:
+    def gap(self, tasks: list[int] | None = None) -> Gap | None:
         """None if no client wrote a total. A total is cumulative over resumes, and a fork inherits it."""
         self._catch_up()
         beyond = "total(CASE WHEN {0} - {1} > ?4 THEN {0} - {1} END)".format
         query = (
             f"SELECT total(billed), {beyond('billed', 'logged')}, {beyond('logged', 'billed')} FROM gaps"
-            " WHERE scope = ?1 AND at BETWEEN ?2 AND ?3 GROUP BY scope"
+            f" WHERE scope = ?1 AND at BETWEEN ?2 AND ?3 AND (?5 IS NULL OR task {IN_LIST.replace('?', '?5')})"
+            " GROUP BY scope"
         )
-        sums = self._database.rows(query, self._scope.id, *self._ledger.window, _NOISE_USD)
+        chosen = None if tasks is None else listed(tasks)
+        sums = self._database.rows(query, self._scope.id, *self._ledger.window, _NOISE_USD, chosen)
         return Gap(*(round(usd, 10) for usd in sums[0])) if sums else None
 
     def _catch_up(self) -> None:

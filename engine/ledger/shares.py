@@ -11,7 +11,7 @@ from agenteye.engine.ledger.totals import Totals
 
 K = TypeVar("K", bound=tuple[str, ...])
 # These only tell whether a figure is known or estimated, which is so of any share of it.
-_SIGNS = ("metered", "priced", "client_priced", "estimated", "replies")
+_SIGNS = ("metered", "priced", "client_priced", "replies")
 
 
 class Shares(Generic[K]):

@@ -23,7 +23,7 @@ class Totals(Struct, array_like=True, gc=False):
     tool_calls: int = 0
     tool_errors: int = 0
     subagents: int = 0
-    # Entries that are charged at their client's own figure, and those with rounded figures or an assumed rate.
+    # Entries that are charged at their client's own figure; and those too with rounded figures or an assumed rate.
     client_priced: int = 0
     estimated: int = 0
     # Model calls that have ended.
@@ -39,7 +39,7 @@ class Totals(Struct, array_like=True, gc=False):
             self.cache_write += sign * entry.cache_write
             self.cache_write_1h += sign * entry.cache_write_1h
             self.output += sign * entry.output
-            self.estimated += sign * (entry.estimated | entry.rate_assumed)
+            self.estimated += sign * (entry.estimated | entry.rate_assumed | entry.client_priced)
             if entry.cost >= 0:
                 self.priced += sign
                 self.client_priced += sign * entry.client_priced
@@ -90,7 +90,7 @@ class Totals(Struct, array_like=True, gc=False):
         kinds = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
         tokens = {f"{kind}_tokens": None if self.tokens is None else getattr(self, kind) for kind in kinds}
         priced = {"cost_usd": self.cost_usd, "unpriced_calls": self.unpriced_calls}
-        return {"model_calls": self.model_calls, **tokens, **priced}
+        return {"model_calls": self.model_calls, **tokens, **priced, "estimated_calls": self.estimated}
 
     def all_keys(self) -> dict[str, int | float | None]:
         tools = {"tool_calls": self.tool_calls, "tool_errors": self.tool_errors, "subagents": self.subagents}

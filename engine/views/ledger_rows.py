@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from agenteye.engine.ledger.shares import Shares
 from agenteye.engine.ledger.totals import Totals
 from agenteye.engine.model import Entry, key_of
 from agenteye.engine.pipeline import Engine
+from agenteye.engine.timestamps import offset_at
 from agenteye.engine.views.ledger_keys import PERIODS, Grouping, Keys, columns_of, window_of
 
 # The key that each of some groupings must have: {"day": "2026-03-20", "client": "unknown"}.
@@ -87,7 +89,9 @@ def _cells(
     columns = [column for column in COLUMNS if any(column in columns_of(grouping) for grouping in asked)]
     tasks = [key_of(where["task"])] if "task" in where and tasks is None else tasks
     shares = Shares[tuple[str, ...]]()
-    for group, whole in engine.ledger.sums(*columns, tasks=tasks, during=_narrowed(engine, where, during)).items():
+    during, offset = _narrowed(engine, where, during), partial(offset_at, engine.config.zone)
+    sums = engine.ledger.sums(*columns, tasks=tasks, during=during, offset=offset if "slot" in columns else None)
+    for group, whole in sums.items():
         for values, totals in _told_apart(dict(zip(columns, group, strict=True)), whole):
             shares.add(list(product(*(keys.of(grouping, values) for grouping in asked))), totals)
     size, wanted = len(groupings), tuple(where.values())

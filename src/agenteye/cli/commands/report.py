@@ -3,6 +3,8 @@
 import argparse
 import gc
 import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 from agenteye.cli.options import (
     add_shared_options,
@@ -12,11 +14,18 @@ from agenteye.cli.options import (
     exit_status,
     open_session,
 )
+from agenteye.engine.errors import UsageError
+from agenteye.engine.units import dollars, plural
+
+if TYPE_CHECKING:
+    from agenteye.engine.pipeline import Engine
+    from agenteye.engine.views.report import Report
 
 SUMMARY = "read once; print the ledger, tasks, alerts and patterns"
 EXAMPLES = """\
   agenteye report ./sessions
-  agenteye report --by day --since 7d
+  agenteye report --by day --since monday
+  agenteye report --by branch --project . --csv
   agenteye report ./sessions --json --budget 5    exits 3 if over five dollars
 """
 OVER_BUDGET = 3
@@ -26,42 +35,69 @@ _SPOOL_BYTES = 32 << 20
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_sources(parser)
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print JSON")
+    form.add_argument("--csv", action="store_true", help="print the rows of --by for a spreadsheet")
     parser.add_argument("--by", choices=_GROUPINGS, help="the ledger alone, in rows")
+    parser.add_argument("--project", metavar="P", help="only this repository: its name, or a folder in it such as .")
     add_shared_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    import tempfile
+    from agenteye.engine.views.report import build_report
 
-    from agenteye.engine.units import dollars
-    from agenteye.engine.views.report import build_report, write_json
-
+    if options.csv and not options.by:
+        raise UsageError("--csv needs --by, such as --by day")
     gc.set_threshold(50_000)  # reading makes millions of short-lived objects and next to no cycles
     config = config_from(options)
     with open_session(options, config, "ledger" if options.by else "spans") as session:
         if not options.by:
             _ = session.watchdog
-        report = build_report(session.read_once(), options.by)
-        if options.json:
-            # All or nothing, since the history may turn out to be damaged half-way.
-            with tempfile.SpooledTemporaryFile(_SPOOL_BYTES) as spool:
-                write_json(report, spool)
-                spool.seek(0)
-                sys.stdout.buffer.writelines(spool)
-        else:
-            from agenteye.cli.tables import print_report
+        report = build_report(session.read_once(), options.by, options.project)
+        _print(report, options, session.engine)
+        for remark in _remarks(report, options, session.engine):
+            complain(remark)
+        over = config.budget.total is not None and _is_over(report["totals"], config.budget.total)
+        return exit_status(session) or (OVER_BUDGET if over else 0)
 
-            print_report(report, options.by, config)
-        sys.stdout.flush()
-        for file, count in list(report["audit"]["unread_by_file"].items())[:3] if options.json else ():
-            complain(f"{file}: {count} unread; agenteye doctor shows why")
-        for advice in {
-            line.reason for _, line in session.engine.accounts.latest_unread() if "upgrade agenteye" in line.reason
-        }:
-            complain(advice)
-        spent, budget = report["totals"]["cost_usd"], config.budget.total
-        if budget is not None and spent is not None and spent > budget:
-            complain(f"over budget: {dollars(spent)} of {dollars(budget)}")
-            return exit_status(session) or OVER_BUDGET
-        return exit_status(session)
+
+def _print(report: "Report", options: argparse.Namespace, engine: "Engine") -> None:
+    if options.json:
+        import tempfile
+
+        from agenteye.engine.views.report import write_json
+
+        # All or nothing, since the history may turn out to be damaged half-way.
+        with tempfile.SpooledTemporaryFile(_SPOOL_BYTES) as spool:
+            write_json(report, spool)
+            spool.seek(0)
+            sys.stdout.buffer.writelines(spool)
+    elif options.csv:
+        from agenteye.engine.views.report_csv import as_csv
+
+        sys.stdout.buffer.write(as_csv(report, named=options.by == "task").encode())
+    else:
+        from agenteye.cli.report_text import print_report
+
+        print_report(report, options.by, engine)
+    sys.stdout.flush()
+
+
+def _remarks(report: "Report", options: argparse.Namespace, engine: "Engine") -> Iterator[str]:
+    """What the reader of the output would otherwise miss."""
+    if options.json or options.csv:
+        for file, count in list(report["audit"]["unread_by_file"].items())[:3]:
+            yield f"{file}: {count} unread; agenteye doctor shows why"
+    if report.get("projects") == []:
+        known = engine.tasks.projects.names()
+        yield f"no project is called {options.project!r}" + (f"; there are {', '.join(known[:20])}" if known else "")
+    yield from {line.reason for _, line in engine.accounts.latest_unread() if "upgrade agenteye" in line.reason}
+
+
+def _is_over(totals: dict[str, Any], budget: float) -> bool:
+    """Says so too, and what it cannot judge."""
+    if unseen := totals["unpriced_calls"]:
+        complain(f"the budget cannot see {plural(unseen, 'call')} with no price or no token counts")
+    if over := (totals["cost_usd"] or 0) > budget:
+        complain(f"over budget: {dollars(totals['cost_usd'])} of {dollars(budget)}")
+    return over

@@ -1,0 +1,109 @@
+"""A report as text tables."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from agenteye.cli.ledger_text import TOKEN_KEYS, cost_text, ledger_table, quota_table
+from agenteye.cli.tables import table
+from agenteye.engine import units
+from agenteye.engine.alerts.causes import NO_RULE
+from agenteye.engine.glyphs import asciified
+from agenteye.engine.pipeline import Engine
+from agenteye.engine.views.report import Report
+
+# The text form shows this many of the latest tasks, worst alerts and commonest patterns; JSON has them all.
+MAX_TASKS, MAX_ALERTS, MAX_PATTERNS = 40, 15, 10
+
+
+def print_report(report: Report, grouping: str | None, engine: Engine) -> None:
+    rows = report["rows"] if grouping else [{"key": key, **row} for key, row in report["by_model"].items()]
+    sections = [
+        ledger_table(grouping or "model", rows, report["totals"]),
+        quota_table(engine.accounts.quotas(), engine.clock(), engine.config.zone),
+    ]
+    if not grouping:
+        sections += [_tasks(report["tasks"]), _alerts(report["alerts"]), _patterns(report["patterns"])]
+    sections.append(_footnotes(report))
+    text = "\n\n".join("\n".join(section) for section in sections if section)
+    print(asciified(text) if engine.config.ascii else text)
+
+
+def _first(items: Iterable[Any], limit: int, noun: str) -> tuple[list[Any], list[str]]:
+    kept: list[Any] = []
+    rest = 0
+    for item in items:
+        if len(kept) < limit:
+            kept.append(item)
+        else:
+            rest += 1
+    return kept, [f"… and {units.plural(rest, f'more {noun}')}; --json has them all"] if rest else []
+
+
+def _tasks(tasks: Iterable[dict[str, Any]]) -> list[str]:
+    latest: list[dict[str, Any]] = []
+    count = 0
+    for count, task in enumerate(tasks, 1):  # noqa: B007 (used after the loop)
+        latest = [*latest[1 - MAX_TASKS :], task]
+    shown = {task["id"] for task in latest}
+    rows = []
+
+    def add(task: dict[str, Any], depth: int) -> None:
+        totals = task["totals"]
+        tokens = None if totals["input_tokens"] is None else sum(totals[name] for name in TOKEN_KEYS)
+        name = ("  " * (depth - 1) + "└ " if depth else "") + (
+            f"{task['host']}: " if task["host"] and not depth else ""
+        )
+        figures = (units.duration(task["duration_ms"] / 1000), units.count(tokens), cost_text(totals))
+        rows.append((name + task["name"], task["state"], *figures, task["status_line"]))
+        for child in latest:
+            if child["parent"] == task["id"]:
+                add(child, depth + 1)
+
+    for task in latest:
+        if task["parent"] not in shown:
+            add(task, 0)
+    earlier = [f"… and {units.plural(count - len(rows), 'earlier task')}; --json has them all"] * (count > len(rows))
+    return table(("TASK", "STATE", ">TIME", ">TOKENS", ">OWN COST", "STATUS"), rows, [0, 5]) + earlier if rows else []
+
+
+def _alerts(alerts: Iterable[dict[str, Any]]) -> list[str]:
+    worst, more = _first(alerts, MAX_ALERTS, "alert")
+    rows = [
+        (
+            alert["kind"],
+            f"{alert['severity']:.2f}",
+            f"×{alert['count']}",
+            alert["cause"] or (NO_RULE if alert["kind"] in ("errors", "loop", "anomaly") else ""),
+            alert["task_name"] or "",
+            alert["message"],
+        )
+        for alert in worst
+    ]
+    return table(("ALERT", ">SEV", ">COUNT", "CAUSE", "TASK", "MESSAGE"), rows, [4, 5]) + more if rows else []
+
+
+def _patterns(patterns: list[dict[str, Any]]) -> list[str]:
+    top, more = _first(patterns, MAX_PATTERNS, "pattern")
+    rows = [(f"×{pattern['count']}", pattern["level"], pattern["template"]) for pattern in top]
+    return table((">COUNT", "LEVEL", "PATTERN"), rows, [2]) + more if rows else []
+
+
+def _footnotes(report: Report) -> list[str]:
+    totals, audit = report["totals"], report["audit"]
+    lines = [
+        f"{units.plural(totals['tool_calls'], 'tool call')} ({totals['tool_errors']:,} failed), "
+        f"{units.plural(totals['subagents'], 'sub-agent')}. {units.plural(audit['files_read'], 'file')} read, "
+        f"{audit['files_skipped']:,} skipped, {units.plural(audit['repeats_merged'], 'repeat')} merged.",
+        f"Days in {audit['timezone']}. Prices: {audit['prices']}.",
+    ]
+    if report.get("projects"):
+        lines.append(f"Only {', '.join(report['projects'])}.")
+    if not audit["files_read"]:
+        lines.append("No log was found. agenteye doctor shows where it looked.")
+    if audit["client_total_usd"] is not None:
+        lines.append(f"The clients' own totals, where they write one: {units.dollars(audit['client_total_usd'])}.")
+    lines += [f"Estimate (~): {reason}." for reason in audit["estimates"]]
+    lines += [f"Lower bound: {reason}." for reason in audit["lower_bound"]]
+    lines += [f"Wrong clock: {line}" for line in audit["future_times"][:5]]
+    lines += [f"Unread: {count:,} in {file}" for file, count in list(audit["unread_by_file"].items())[:5]]
+    return lines + [f"Nothing came of {file}" for file in audit["empty"][:5]]
