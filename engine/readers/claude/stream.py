@@ -253,7 +253,7 @@ class ClaudeStreamReader(Reader):
         elif totals := row.modelUsage or own:
             sums.settle_total(sums.by_model(totals), own, result, at)
         if row.total_cost_usd is not None:
-            self.out.bill(Bill(cursor.id, cursor.id, at, row.total_cost_usd))
+            self.out.bill(Bill(cursor.id, cursor.id, at, row.total_cost_usd, api.shares_of(row.modelUsage)))
         if row.is_error or (row.subtype or "").startswith("error"):
             text = text_of(decoded(row.result) or row.errors or row.subtype)
             cursor.error(at, text, row.uuid)

@@ -46,6 +46,8 @@ class ToolCalls:
         span.name = call.name or (call.type or "").removesuffix("_call")
         if (call.namespace or "").startswith("mcp__"):
             span.name = f"{(call.namespace or '').removesuffix('__')}__{span.name}"
+        elif "__" in span.name and not span.name.startswith("mcp__"):  # older versions write SERVER__TOOL
+            span.name = f"mcp__{span.name}"
         if call.type == "web_search_call":  # the provider runs it, and no output follows
             span.end, span.status = at, "ok"
         else:

@@ -183,7 +183,7 @@ class Chat:
             out.usage(span, message.tokens.usage())
             out.caveat(UNLOGGED)
             calls = (message.toolCalls or [])[:MAX_PATHS]
-            span.asked = tuple(call.name for call in calls if call.name) or span.asked
+            span.asked = tuple(name for call in calls if (name := call.full_name)) or span.asked
             # Older logs stamp a reply only once its tools have run, and so once the user has allowed them.
             if any(call.name in _GUARDED_TOOLS and call.status in _ENDINGS for call in calls) and first:
                 span.gate = "possible"
@@ -204,7 +204,7 @@ class Chat:
             identity = scoped(message, call.id or index)
             if identity not in self._calls:
                 self._calls.put(identity, False)
-                self._ask(cursor.open(identity, "tool", call.name, asked_at), call)
+                self._ask(cursor.open(identity, "tool", call.full_name, asked_at), call)
                 news = True
             if call.status in _ENDINGS and not self._calls[identity]:
                 self._calls[identity] = news = True

@@ -17,6 +17,7 @@ _SHELL_HEAD = re.compile(r"\A(?:Command: .*?\nDirectory: [^\n]*\n)?(?:Output|Std
 _SHELL_NOISE = re.compile(
     r"(?m)^(?:(?:Stderr|Error|Exit Code|Signal|Background PIDs): (?:\(none\)|\(empty\)|0)|Process Group PGID: .*)$\n?"
 )
+_SERVED = re.compile(r"(\S{1,200}) \((.{1,200}) MCP Server\)")
 _TAIL_CHARS = 1000
 
 
@@ -29,6 +30,13 @@ class Call(Struct, gc=False):
     result: Raw = NO_JSON
     resultDisplay: Raw = NO_JSON
     agentId: str | None = None
+    displayName: str | None = None
+
+    @property
+    def full_name(self) -> str | None:
+        """An MCP tool's own name does not show where its server's ends, and older ones leave that out."""
+        served = _SERVED.fullmatch(self.displayName or "")
+        return f"mcp__{served[2]}__{served[1]}" if served else self.name
 
 
 def prose(content: Any) -> str:

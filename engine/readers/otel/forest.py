@@ -41,6 +41,8 @@ class Node:
     hinted: str | None = None
     # A sibling records the same response.
     twin: bool = False
+    # The tools that a model call asked for.
+    asked: tuple[str, ...] = ()
 
     @property
     def repeats(self) -> bool:

@@ -15,6 +15,7 @@ from agenteye.engine.parsing.reader import Foreign, Reader
 from agenteye.engine.parsing.repair import loads
 from agenteye.engine.readers.otel import conventions as conventions
 from agenteye.engine.readers.otel import wire as wire
+from agenteye.engine.readers.otel.askers import Askers
 from agenteye.engine.readers.otel.forest import ANY_USAGE, METERED, MODEL, Forest, Node
 from agenteye.engine.readers.otel.signals import Signals
 from agenteye.engine.readers.otel.wire import OtelSpan
@@ -52,7 +53,7 @@ class OtelReader(Reader):
 
     def __init__(self, path: str, out: Collector) -> None:
         super().__init__(path, out)
-        self._forest = Forest()
+        self._forest, self._askers = Forest(), Askers()
         self._signals = Signals(out)
         self._traces: Recent[str, _Trace] = Recent(MAX_TRACES)
         self._stirred: dict[str, _Trace] = {}
@@ -80,6 +81,7 @@ class OtelReader(Reader):
             raise fault
 
     def flush(self) -> None:
+        self._forest.changed.update(dict.fromkeys(self._askers.settle()))
         for node in self._forest.changed:
             self._withdraw_stand_ins(node)
             if node.role:
@@ -112,6 +114,8 @@ class OtelReader(Reader):
             if seen.error is not None:
                 node.failure = error_line(seen.error or str(attributes.get("error.type") or "failed"))[:1000]
             self._forest.attach(node, seen.parent)
+            if node.role in ("model", "tool"):
+                self._askers.new.append(node)
             if usage and node.role == "model" and (response := conventions.response_id(attributes)):
                 self._find_twin(node, response[:200], usage)
         self._forest.changed[node] = None
@@ -180,7 +184,7 @@ class OtelReader(Reader):
         if node.repeats:
             span.usage = span.cost_usd = None
         elif node.role in ("model", "tool"):
-            span.stand_in, span.count = _stand_in(node), node.count
+            span.stand_in, span.count, span.asked = _stand_in(node), node.count, node.asked or None
         if node.metered and node.role != "model":
             self._describe_sum(node, span)
         if node.delegate:
