@@ -188,6 +188,12 @@ class Ledger:
             its = list(stretch)
             yield its[0], its[-1], f"(slot * {SLOT_SECONDS} + {seconds}) / 86400"
 
+    def has_branches(self, task: int) -> bool:
+        """Whether its log gives the branch with its calls."""
+        self._save()
+        query = "SELECT 1 FROM usage WHERE scope = ? AND task = ? AND branch != '' LIMIT 1"
+        return bool(self._database.value(query, self._scope.id, task))
+
     def all_metered(self) -> int:
         """How many calls report usage, whatever the window."""
         self._save()

@@ -75,6 +75,8 @@ class Keys:
             return task.id if task else None
         if grouping == "project":
             return tasks.repository_of(task)
+        if grouping == "branch" and self._engine.ledger.has_branches(key):
+            return None
         return next(filter(None, (_said_by(each, grouping) for each in (task, *tasks.ancestors(task)))), None)
 
 
