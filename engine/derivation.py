@@ -19,6 +19,7 @@ from agenteye.engine.history.spans import PAGE, SpanChange, Spans
 from agenteye.engine.history.task import Task
 from agenteye.engine.history.tasks import Tasks
 from agenteye.engine.ingest.delivery import Origin
+from agenteye.engine.ledger.billing import Billing
 from agenteye.engine.ledger.ledger import Ledger, Sums
 from agenteye.engine.ledger.reconcile import Reconciler
 from agenteye.engine.model import Batch, Note, Span, entry_of, key_of
@@ -47,9 +48,11 @@ def moment(record: Record) -> tuple[float, int]:
 
 
 class Derivation:
-    def __init__(self, scope: Scope, tasks: Tasks, spans: Spans, notes: Notes, ledger: Ledger, detailed: bool) -> None:
+    def __init__(
+        self, scope: Scope, tasks: Tasks, spans: Spans, notes: Notes, ledger: Ledger, billing: Billing, detailed: bool
+    ) -> None:
         self._scope, self._tasks, self._spans, self._notes, self._ledger = scope, tasks, spans, notes, ledger
-        self._detailed = detailed
+        self._billing, self._detailed = billing, detailed
         self.reconciler = Reconciler(scope, ledger, tasks)
         self.rules: Rules | None = None
 
@@ -104,6 +107,8 @@ class Derivation:
                 rivals.update(self._with_rests(task))
             if self._detailed and (batch.dispatches or not in_hand):
                 touched |= {child.key: child for child in tasks.pair_by_prompt(task.key)}
+            if (batch.bills or not in_hand) and self._billing.rates_of(task) != task.client_rates:
+                rivals.add(task.key)
             if task.kin and not live:
                 rivals.add(task.key)
         if batch.superseded or not in_hand:
@@ -164,6 +169,7 @@ class Derivation:
         spoken_of = task is not None
         task = task or Task(old.id if old else "")
         tasks.gather_family(task)
+        task.client_rates = self._billing.rates_of(task)
         rests = self.reconciler.rests(task) if spoken_of else None
         task.rests, task.minds_family = rests or [], rests is not None
         if spoken_of:
@@ -195,7 +201,7 @@ class Derivation:
 
     def _affected(self, task: Task, old: Task | None, due: Due) -> set[int]:
         """The tasks whose own review would now come out otherwise."""
-        affected: set[int] = set()
+        affected = set(self._billing.family_to_reprice(task, old))
         if due == Due.FACTS:
             affected.update(task.kin, old.kin if old else ())
             affected.update(above.key for above in self._tasks.ancestors(task) if above.minds_family)

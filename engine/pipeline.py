@@ -21,7 +21,9 @@ from agenteye.engine.history.spans import EntryChange, Spans
 from agenteye.engine.history.task import Task
 from agenteye.engine.history.tasks import Tasks
 from agenteye.engine.ingest.delivery import Delivery, Origin, Roster, Stored
+from agenteye.engine.ledger.billing import Billing
 from agenteye.engine.ledger.ledger import ALWAYS, Ledger, Window
+from agenteye.engine.ledger.price_windows import ContextWindow, window_of
 from agenteye.engine.ledger.prices import Prices
 from agenteye.engine.ledger.totals import Totals
 from agenteye.engine.live.kin import kin_of
@@ -52,11 +54,14 @@ class Engine:
         self.database = database or temporary_history()
         self.scope = Scope(self.database)
         self.tasks = Tasks(self.scope)
-        self.spans = Spans(self.scope, self.tasks, self.prices.charge)
+        billing = Billing(self.scope, self.tasks, self.prices)
+        self.spans = Spans(self.scope, self.tasks, billing.charge)
         self.notes = Notes(self.scope, self.tasks, self.spans)
         self.ledger = Ledger(self.scope, self.tasks, self.spans, window)
         self.accounts = Accounts(self.scope)
-        self.derivation = Derivation(self.scope, self.tasks, self.spans, self.notes, self.ledger, depth != "ledger")
+        self.derivation = Derivation(
+            self.scope, self.tasks, self.spans, self.notes, self.ledger, billing, depth != "ledger"
+        )
         self.reconciler = self.derivation.reconciler
         self.signals = Signals()
         self.listeners: list[Listener] = []
@@ -155,11 +160,15 @@ class Engine:
 
     def context_window(self, task: Task) -> int | None:
         """Known only if the log or the price table says it and the task has not already gone past it."""
-        window = task.context_window or self.prices.context_window(task.model)
-        size = task.context or 0
-        smaller = client_of(task.format).smaller_window
-        doubtful = smaller and not task.context_window and size <= smaller < (window or 0)
-        return window if window and size <= window and not doubtful else None
+        window = self.window_for(task, task.model, task.peak_context)
+        return window.tokens if window else None
+
+    def context_is_guess(self, task: Task) -> bool:
+        window = self.window_for(task, task.model, task.peak_context)
+        return window is not None and window.guessed
+
+    def window_for(self, task: Task, model: str | None, peak: int) -> ContextWindow | None:
+        return window_of(self.prices, client_of(task.format), model, task.context_window, peak)
 
     def _take_roster(self, roster: Roster) -> None:
         scope, members = self.scope, self.scope.members

@@ -18,6 +18,7 @@ _RESPELLINGS = (
     (r"^(\d{4}-.*\d) (?=[+-]\d\d:?\d\d$)", r"\1"),
     (r"^(\d\d)/([A-Z]{3})/(\d{4})[: ]", r"\1 \2 \3 "),  # web servers
 )
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
@@ -78,6 +79,12 @@ def day_of(at: float, zone: tzinfo | None) -> str:
     return datetime.fromtimestamp(at, zone).date().isoformat()
 
 
+def offset_at(zone: tzinfo | None, at: float) -> int:
+    """How many seconds the zone is then ahead of UTC."""
+    offset = datetime.fromtimestamp(at, zone).utcoffset()
+    return time.localtime(at).tm_gmtoff if offset is None else int(offset.total_seconds())
+
+
 def iso(at: float | None) -> str | None:
     if at is None:
         return None
@@ -85,15 +92,31 @@ def iso(at: float | None) -> str | None:
 
 
 def parse_bound(text: str, zone: tzinfo | None, *, end: bool) -> float:
-    """The value of --since or --until. A day as the `end` of a range includes that whole day."""
+    """The value of --since or --until. A day, week or month as the `end` of a range is included whole."""
     if ago := re.fullmatch(r"(\d+(?:\.\d+)?)([smhdw])", text):
         return time.time() - float(ago[1]) * _UNIT_SECONDS[ago[2]]
-    today = datetime.now(zone).date()
     try:
-        day = {"today": today, "yesterday": today - timedelta(1)}.get(text) or date.fromisoformat(text)
+        day = _days_of(text, datetime.now(zone).date())[end]
         return datetime.combine(day, datetime.max.time() if end else datetime.min.time(), zone).timestamp()
     except (ValueError, OverflowError):
         moment = None if text.isdigit() and len(text) < 9 else parse_time(text, zone)
     if moment is None:
-        raise UsageError(f"cannot read the time {text!r}: try 2026-03-01, 2026-03-01T14:00, today or 6h")
+        raise UsageError(
+            f"cannot read the time {text!r}: try 2026-03-01, 2026-03-01T14:00, today, monday, week, month or 6h"
+        )
     return moment
+
+
+def _days_of(text: str, today: date) -> tuple[date, date]:
+    """The first and the last. A weekday is the latest such, which may be today."""
+    word = text.lower()
+    if word == "week":
+        monday = today - timedelta(today.weekday())
+        return monday, monday + timedelta(6)
+    if word == "month" or re.fullmatch(r"\d{4}-\d\d", word):
+        first = today.replace(day=1) if word == "month" else date.fromisoformat(f"{word}-01")
+        return first, (first + timedelta(31)).replace(day=1) - timedelta(1)
+    weekdays = ((today.weekday() - n) % 7 for n, name in enumerate(_WEEKDAYS) if word[2:] and name.startswith(word))
+    ago = {"today": 0, "yesterday": 1}.get(word, next(weekdays, None))
+    day = date.fromisoformat(text) if ago is None else today - timedelta(ago)
+    return day, day

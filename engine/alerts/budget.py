@@ -110,7 +110,9 @@ class BudgetRule(Listener):
         if totals.unpriced_calls and (self._budget.total is None or budget.until == NEVER):
             unknown = sorted(model for model, its in by_model.items() if model and its.metered > its.priced)
             names = ", ".join(unknown[:_MODELS_NAMED]) + ", …" * (len(unknown) > _MODELS_NAMED)
-            why = f"add {names} to [prices], or run agenteye prices --update" if names else "no model or no tokens logged"
+            why = (
+                f"add {names} to [prices], or run agenteye prices --update" if names else "no model or no tokens logged"
+            )
             alert.message = f"{budget.name} cannot see {units.plural(totals.unpriced_calls, 'unpriced call')}: {why}"
             alert.cause = "configuration" if names else None
             self._publish(alert, AMBER, budget, spending)

@@ -9,6 +9,7 @@ from agenteye.engine.alerts.failures import Failure
 from agenteye.engine.alerts.incidents import Incidents
 from agenteye.engine.alerts.rule import Rule
 from agenteye.engine.history.task import Task, prompt_size
+from agenteye.engine.ledger.price_windows import ContextWindow
 from agenteye.engine.model import Span
 from agenteye.engine.pipeline import Engine
 
@@ -23,28 +24,30 @@ class ContextRule(Rule):
     def __init__(self, engine: Engine, book: AlertBook, task: Task, incidents: Incidents) -> None:
         super().__init__(engine, book, task, incidents)
         self._open: int | None = None
-        # Windows that the task has gone past, and which therefore are not its own.
-        self._disproved: set[int] = set()
+        # The largest prompt that the model in use has taken.
+        self._peak = 0
+        self._model: str | None = None
 
     def on_call(self, span: Span, failure: Failure | None) -> None:
         if not (span.usage and (size := prompt_size(span))):
             return
-        window = self.task.context_window or self.engine.prices.context_window(span.model)
-        if window and size > window:
-            self._disproved.add(window)
-        bar = self.settings.context_share * window if window and window not in self._disproved else inf
+        self._peak, self._model = max(size, self._peak if span.model == self._model else 0), span.model
+        window = self.engine.window_for(self.task, span.model, self._peak)
+        bar = self.settings.context_share * window.tokens if window else inf
         if window and size >= bar:
             self._raise(span, size, window)
         elif size < _RELIEF * bar:
             self.incidents.resolve(self._open)
             self._open = None
 
-    def _raise(self, span: Span, size: int, window: int) -> None:
+    def _raise(self, span: Span, size: int, window: ContextWindow) -> None:
         alert = self.book.get(self._open) or self.book.begin("context", span.task, "", span.end or 0, span.id)
         self._open = alert.key
-        alert.message = f"context is {size / window:.0%} full: {units.count(size)} of {units.count(window)} tokens"
+        share, room = size / window.tokens, "~" * window.guessed + units.count(window.tokens)
+        alert.message = f"context is {share:.0%} full: {units.count(size)} of {room} tokens"
+        alert.message += " (a guess: the model has a larger window too)" * window.guessed
         alert.cause = "resource"
-        alert.severity = max(alert.severity, FULL if size >= _FULL_SHARE * window else NEAR)
+        alert.severity = max(alert.severity, FULL if share >= _FULL_SHARE else NEAR)
         alert.count += 1
         alert.add(Evidence(span.end, alert.message, span.id))
         self.incidents.grown(alert)

@@ -115,10 +115,10 @@ class Notes:
     ) -> list[Pattern]:
         """The commonest, with room kept for fatal lines and errors however rare; fatal ones come first."""
         table, values = "patterns WHERE scope = ?", [self._scope.id]
-        if tasks is not None:
+        if during != (0.0, inf):
+            table, values = self._within(*during, tasks), []
+        elif tasks is not None:
             table, values = f"{table} AND task {IN_LIST}", [*values, listed(tasks)]  # type: ignore[list-item]
-        elif during != (0.0, inf):
-            table, values = self._within(*during), []
         found = set()
         for order, share in (("3 DESC", limit), ("2 DESC, 3 DESC", max(limit // 2, 1))):
             query = f"SELECT template, level, sum(count) FROM {table} GROUP BY 1, 2 ORDER BY {order}, 1, 2 LIMIT ?"
@@ -129,7 +129,7 @@ class Notes:
         ranked = sorted(found, key=lambda row: (row[1] != _RANKS["fatal"], -row[2], -row[1], row[0]))
         return [Pattern(template, LEVELS[level], count) for template, level, count in ranked]
 
-    def _within(self, since: float, until: float) -> str:
+    def _within(self, since: float, until: float, tasks: list[int] | None) -> str:
         """A table of the patterns of that time. Only the tasks that reach over one of its ends are counted anew."""
         database, scope = self._database, self._scope.id
         self._tasks.count()
@@ -138,14 +138,11 @@ class Notes:
             database.run("CREATE TEMP TABLE IF NOT EXISTS some_patterns (template, level, count)")
             database.run("DELETE FROM some_patterns")
             joined = "tasks CROSS JOIN patterns ON patterns.scope = ?1 AND task = key WHERE tasks.scope = ?1"
-            database.run(
-                f"INSERT INTO some_patterns SELECT template, level, count FROM {joined} AND {inside}",
-                scope,
-                since,
-                until,
-            )
+            joined += f" AND (?4 IS NULL OR key {IN_LIST.replace('?', '?4')})"
+            values = (scope, since, until, None if tasks is None else listed(tasks))
+            database.run(f"INSERT INTO some_patterns SELECT template, level, count FROM {joined} AND {inside}", *values)
             partly = f"NOT {inside} AND (first_at IS NULL OR first_at <= ?3 AND last_at >= ?2)"
-            for task in database.column(f"SELECT DISTINCT key FROM {joined} AND {partly}", scope, since, until):
+            for task in database.column(f"SELECT DISTINCT key FROM {joined} AND {partly}", *values):
                 for notes in (self.held_by(task, set()), iter(self._failures([task], -1))):
                     timely = (note for note in notes if note.template and since <= (note.at or 0) <= until)
                     while page := [(note.template, _RANKS[note.level], 1) for note in islice(timely, PAGE)]:

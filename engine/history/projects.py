@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from agenteye.engine.history.database import Database
 from agenteye.engine.model import TaskUpdate
+from agenteye.engine.readers import all_clients
 from agenteye.engine.repositories import is_home, repository_on_disk, usual_spelling
 
 # Any further folder is placed by its path alone.
 MAX_SITES = 50_000
-_WORKTREE = re.compile(r"[\\/]\.(?:[\w-]+[\\/])?worktrees[\\/]")
+_NESTS = (".worktrees", *(client.worktrees for client in all_clients() if client.worktrees))
+_WORKTREE = re.compile("/(?:{})/".format("|".join(map(re.escape, _NESTS))).replace("/", r"[\\/]"))
 _SITES = (
     "SELECT DISTINCT project, json_extract(facts, '$.checkout'), json_extract(facts, '$.repository'),"
     " json_extract(facts, '$.branch') NOT NULL"

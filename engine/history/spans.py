@@ -13,7 +13,7 @@ from agenteye.engine.history.database import IN_LIST, listed
 from agenteye.engine.history.merging import by_log, settled
 from agenteye.engine.history.scope import Scope
 from agenteye.engine.history.tasks import Tasks
-from agenteye.engine.model import Entry, Span, entry_of, key_of
+from agenteye.engine.model import PICO, Entry, Span, entry_of, key_of
 
 T = TypeVar("T", Entry, Span)
 # Before (None if it is new) and after.
@@ -221,7 +221,9 @@ class Spans:
                 if any(each.task != entry.task for _, each in sightings):
                     holders = {each.task: not each.adrift for _, each in sorted(sightings, key=lambda s: -s[1].adrift)}
                 entry = settled([(row[0], each) for row, each in sightings], rank)
-            calls.append(Call(self.priced(entry), span, holders))
+            if self.priced(entry).client_priced and span:
+                span.client_cost_usd = entry.cost / PICO
+            calls.append(Call(entry, span, holders))
         return calls
 
     def _sightings(self, keys: Iterable[int], detailed: bool) -> list[tuple[Any, Entry]]:

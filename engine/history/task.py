@@ -19,6 +19,14 @@ class OpenCall(Struct, array_like=True, gc=False):
     timeout: float | None = None
 
 
+class ClientRate(Struct, array_like=True, frozen=True, gc=False):
+    """What a client's own total comes to for each input token of a model that no table knows."""
+
+    model: str
+    picodollars: float
+    until: float
+
+
 class Task(TaskUpdate, array_like=True, gc=False):
     source: str = ""
     host: str = ""
@@ -47,6 +55,8 @@ class Task(TaskUpdate, array_like=True, gc=False):
     vm: dict[str, int | bool | None] | None = None
     # What its client's running totals hold beyond its single calls.
     rests: list[Span] = field(default_factory=list)
+    # They hold for its sub-agents too.
+    client_rates: list[ClientRate] = field(default_factory=list)
     # The keys of the tasks whose logs hold some of the same calls or lines.
     kin: list[int] = field(default_factory=list)
     # What is derived for it rests on its sub-agents' records too.

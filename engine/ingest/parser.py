@@ -149,7 +149,8 @@ class LogParser:
         line = without_styles(_text(record[:2000])) if fields is None else ""
         for reader in _likeliest_first(self._path):
             try:
-                if reader.sniff_text(line) if fields is None else reader.sniff(fields, self._path):
+                named = fields is None and reader.file_name and self._path.endswith(f"/{reader.file_name}")
+                if named or (reader.sniff_text(line) if fields is None else reader.sniff(fields, self._path)):
                     return reader
             except DAMAGE:
                 continue

@@ -87,11 +87,6 @@ class Prices:
         tariff = self.tariff(model, variant or (tokens.variant if isinstance(tokens, Entry) else ""))
         return _cost(tariff, at, tokens, summed) if tariff else None
 
-    def context_window(self, name: str | None) -> int | None:
-        """None where it is in doubt, because the model has two."""
-        windows = self.windows(name or "")
-        return windows[0] if len(windows) == 1 else None
-
     def find(self, name: str, provider: str | None = None, by_maker: bool = False) -> Found | None:
         if name.lower() not in self.own and len(name) <= MAX_NAME:
             name = next((self._aliases[spelt] for spelt in spellings(name) if spelt in self._aliases), name)

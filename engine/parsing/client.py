@@ -84,6 +84,8 @@ class Client(Struct, frozen=True, kw_only=True, eq=False):
     side_files: tuple[str, ...] = ()
     unopened: tuple[tuple[str, str], ...] = ()
 
+    # The folder within a repository where it makes worktrees.
+    worktrees: str | None = None
     # The words of the command that reopens a conversation, run in its folder. A word "{id}" is the task's
     # `session`, or else its id as the log wrote it.
     resume: tuple[str, ...] = ()

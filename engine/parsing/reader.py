@@ -40,6 +40,8 @@ class Reader(ABC):
     signature: ClassVar[tuple[bytes, ...]] = ()
     # The file is replaced or rewritten whole, not appended to.
     rewritten: ClassVar[bool] = False
+    # The name of the file, for a format of text that its lines do not show.
+    file_name: ClassVar[str | None] = None
 
     def __init__(self, path: str, out: Collector) -> None:
         self.path = path.replace("\\", "/")

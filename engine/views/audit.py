@@ -2,13 +2,15 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterator
 
 from msgspec import Struct
 
-from agenteye.engine.ledger.prices import bundled_table
 from agenteye.engine.session import Session
 from agenteye.engine.units import age, plural
 from agenteye.engine.views.drift import Drift, drifted
+from agenteye.engine.views.ledger_keys import UNKNOWN_KEY, window_of
+from agenteye.engine.views.ledger_rows import Row, Sums, ledger_sums
 
 # Of each kind, so many files are named. All are counted.
 MAX_NAMED = 1000
@@ -41,13 +43,16 @@ class Audit(Struct):
     unlogged_cost_usd: float | None
     above_client_total_usd: float | None
     lower_bound: list[str]
+    estimates: list[str]
     prices: str
     timezone: str
     future_times: list[str]
 
 
-def audit_of(session: Session, unpriced_calls: int) -> Audit:
+def audit_of(session: Session, sums: Sums | None = None, tasks: list[int] | None = None) -> Audit:
+    """`sums` are those of the `tasks`, if the caller has them already."""
     engine, clean = session.engine, session.redactor.line
+    sums = sums or ledger_sums(engine, tasks)
     formats: Counter[str] = Counter()
     skipped: list[Skipped] = []
     empty: list[str] = []
@@ -62,10 +67,10 @@ def audit_of(session: Session, unpriced_calls: int) -> Audit:
             elif file.format and file.format != "plain" and not file.fruitful:
                 empty.append(label(file.info.path))
     skipped.sort(key=lambda item: (not item.is_loss, item.path))
-    gap, drifts = engine.reconciler.gap(), drifted(session)
+    gap, drifts = engine.reconciler.gap(tasks), drifted(session)
     reasons = [*session.failures, *engine.accounts.caveats]
     for number, noun, reason in (
-        (unpriced_calls, "call", "with no price or no token counts, so the dollars are a floor"),
+        (sums.totals.unpriced_calls, "call", "with no price or no token counts, so the dollars are a floor"),
         (engine.accounts.unread_count, "line", "could not be read"),
         (sum(not drift.why.startswith(_LOSSES) for drift in drifts), "log", "may be in a newer format: see `doctor`"),
         (sum(item.is_loss for item in skipped), "file", "could not be read whole"),
@@ -74,7 +79,7 @@ def audit_of(session: Session, unpriced_calls: int) -> Audit:
             reasons.append(f"{plural(number, noun)} {reason}")
     if gap and gap.unlogged_usd:
         reasons.append(f"The clients' own totals hold ${gap.unlogged_usd:.4f} for calls that left no record")
-    table, (records, reports) = bundled_table(), engine.accounts.records_and_reports()
+    records, reports = engine.accounts.records_and_reports()
     return Audit(
         formats.total(),
         dict(sorted(formats.items())),
@@ -89,8 +94,9 @@ def audit_of(session: Session, unpriced_calls: int) -> Audit:
         gap and gap.unlogged_usd,
         gap and gap.excess_usd,
         reasons,
-        f"{table.source}, {table.date}",
-        zone_name(session),
+        list(_estimates(sums)),
+        engine.prices.tables.label,
+        session.config.timezone or _local_zone(sums.by_day),
         [
             f"{task.label} has a record dated {age(task.dated_ahead)} in the future, in {task.source}"
             for task in engine.tasks.dated_ahead(MAX_NAMED)
@@ -98,5 +104,15 @@ def audit_of(session: Session, unpriced_calls: int) -> Audit:
     )
 
 
-def zone_name(session: Session) -> str:
-    return session.config.timezone or time.strftime("%Z (%z)")
+def _estimates(sums: Sums) -> Iterator[str]:
+    for model, totals, _ in sums.by_model:
+        if totals.client_priced:
+            yield f"no table has the rates of {model}, so its cost is the client's own figure"
+        if totals.estimated > totals.client_priced:
+            yield f"{model} has rounded or partial counts, or a speed or tier that is priced as the ordinary one"
+
+
+def _local_zone(days: list[Row]) -> str:
+    """Its names on those days, which need not be today's."""
+    edges = [at for day in days if day.key != UNKNOWN_KEY for at in window_of("day", day.key, None)]
+    return " and ".join(dict.fromkeys(time.strftime("%Z (%z)", time.localtime(at)) for at in edges or [time.time()]))

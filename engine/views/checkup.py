@@ -21,7 +21,7 @@ _UPGRADE = ["If the client has changed its format, a newer agenteye may read it.
 
 def checkup(session: Session, config_file: str | None) -> list[str]:
     sums = ledger_sums(session.engine)
-    audit = audit_of(session, sums.totals.unpriced_calls)
+    audit = audit_of(session, sums)
     unpriced = [
         f"{row.key}: {units.plural(row.totals.unpriced_calls, 'call')}"
         + ("" if row.totals.metered else " with no token counts")

@@ -7,7 +7,7 @@ import re
 from agenteye.engine.views.report import Report
 
 # A spreadsheet runs a cell that begins so. Where semicolons part the cells, one may also begin within ours.
-_FORMULA = re.compile(r"(?:^|(?<=;))(?=[\s\"]*[-=+@＝＋－＠]|[\t\r])")  # noqa: RUF001
+_FORMULA = re.compile(r"(?:^|(?<=;))(?=[\s\"]*[-=+@＝＋－＠]|[\t\r])")
 
 
 def as_csv(report: Report, named: bool) -> str:

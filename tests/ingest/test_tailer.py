@@ -43,7 +43,7 @@ class Rounds:
 
     @property
     def skipped(self):
-        return {os.path.basename(item.path): item.why for item in audit_of(self.session, 0).skipped}
+        return {os.path.basename(item.path): item.why for item in audit_of(self.session).skipped}
 
 
 @pytest.fixture

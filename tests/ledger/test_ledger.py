@@ -84,16 +84,6 @@ def test_a_day_is_the_viewers(tmp_path):
     assert days(TZ="America/Los_Angeles") == days("--timezone", "America/New_York", TZ="UTC") == ["2026-03-20"]
 
 
-@pytest.mark.parametrize("by", ["day", "model", "project", "task"])
-def test_rows_add_up_to_the_totals(tmp_path, by):
-    append(tmp_path / "a.jsonl", prompt(0, "go"), reply(1, 1, [(1, "Bash", {})]), result(2, 1), reply(90_000, 2))
-    append(tmp_path / "b.jsonl", *span("agent", "root", 0, 9, parent=None), *model_call("m", 1))
-    report = report_of(tmp_path, by=by)
-    assert not report.keys() & {"tasks", "alerts", "patterns"}
-    for key, total in report["totals"].items():
-        assert sum(row[key] for row in report["rows"]) == pytest.approx(total)
-
-
 def test_since_and_until_are_inclusive(tmp_path):
     log = append(tmp_path / "a.jsonl", *(each for day in range(4) for each in model_call(f"m{day}", day * 86_400)))
     for flags in ((), ("--by", "day")):

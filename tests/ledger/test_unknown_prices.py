@@ -91,5 +91,7 @@ def test_the_ledger_alone_says_so_too(tmp_path, capsys):
 def test_a_guessed_window_is_marked(tmp_path, model, sizes, window, guessed, alerts):
     rows = [reply(n, n, model=model, input_tokens=size) for n, size in enumerate(sizes, 1)]
     report = report_of(append(tmp_path / "s1.jsonl", prompt(0, "go"), *rows))
-    assert [(task["context_window"], task["context_window_is_guess"]) for task in report["tasks"]] == [(window, guessed)]
+    assert [(task["context_window"], task["context_window_is_guess"]) for task in report["tasks"]] == [
+        (window, guessed)
+    ]
     assert ["~200k" in alert["message"] for alert in report["alerts"]] == [guessed] * alerts

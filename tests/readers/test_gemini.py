@@ -96,7 +96,7 @@ def test_side_files_are_no_tasks(log, tmp_path):
     ]
     (tmp_path / "tmp/hive/logs.json").write_text(json.dumps(prompts, indent=2))
     report = report_of(tmp_path)
-    assert (len(report["tasks"]), report["unread_lines"], report["audit"]["files_skipped"]) == (1, 0, 3)
+    assert (len(report["tasks"]), report["unread_lines"], report["audit"]["files_skipped"]) == (1, 0, 2)
 
 
 def test_one_bad_message_costs_a_document_nothing_else(log):

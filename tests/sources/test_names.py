@@ -37,7 +37,6 @@ def test_credentials_are_never_opened(path):
         "/h/.codex/log/codex-tui.log",
         "/h/.gemini/tmp/bin/rg",
         "/elsewhere/.gemini/tmp/shop/logs.json",
-        "/h/.gemini/tmp/shop/.project_root",
         "/h/.selfware/checkpoints/t.json.bak",
     ],
 )

@@ -45,7 +45,7 @@ def becomes(monitor, state, index=0):
 
 
 def audit(monitor):
-    return monitor.ask(lambda: audit_of(monitor.session, 0)).result(30)
+    return monitor.ask(lambda: audit_of(monitor.session)).result(30)
 
 
 def test_twenty_cuts_during_split_writes_and_rotation_lose_and_repeat_nothing(either_server, relay_to):

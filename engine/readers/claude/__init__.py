@@ -32,6 +32,7 @@ CLIENT = Client(
     private_names=(r"\.?(?:claude|managed-settings)\.json(?:\..*)?",),
     smaller_window=200_000,
     held_models=r"(?:opus|sonnet)-4[-.]6",
+    worktrees=".claude/worktrees",
     programs=("claude", "claude-code"),
     stop_key="Escape",
     resume=("claude", "--resume", "{id}"),

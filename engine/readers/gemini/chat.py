@@ -104,6 +104,8 @@ class Chat:
         if self._subagent:
             cursor.task.parent = self._parent
             self._out.subagent(cursor.id, self._parent or cursor.id, began)
+        else:
+            cursor.task.project_from = self._project.folder_id
 
     def update(self, header: Header) -> None:
         """A sub-agent's summary is its result; a main session's is its title."""
@@ -155,8 +157,8 @@ class Chat:
 
     def _place(self, clue: str | None) -> None:
         """A sub-agent works in its parent's project."""
-        if not self._parent and (project := self._project.settle(clue)):
-            self.cursor.task.project = project
+        if not self._parent:
+            self._project.settle(self.cursor.task, clue)
 
     def _remark(self, kind: str, text: str, identity: str, at: float) -> None:
         cursor = self.cursor

@@ -1,6 +1,10 @@
 """Finds a Gemini CLI session's working directory, of which its header holds only a hash."""
 
 import re
+from typing import Any
+
+from agenteye.engine.model import TaskUpdate, key_of
+from agenteye.engine.parsing.reader import Reader
 
 _FOLDER = re.compile(r"(?i)tmp/([^/]+)/chats/")
 _HASH = re.compile(r"[0-9a-f]{64}")
@@ -10,26 +14,52 @@ _SEPARATOR = re.compile(r"[/\\\s]|$")
 _MAX_TRIES = 20
 
 
+def _folder_id(folder: str) -> str:
+    return f"gemini folder|{key_of(folder):x}"
+
+
+class ProjectRootReader(Reader):
+    """The file beside `chats` whose one line is the working directory of all of them."""
+
+    name = "gemini-project"
+    file_name = ".project_root"
+    rewritten = True
+
+    @staticmethod
+    def sniff(record: dict[str, Any], path: str) -> bool:
+        return False
+
+    def feed(self, record: bytes) -> None:
+        if _PATH.match(root := record.decode("utf-8", "replace").strip()):
+            folder = _folder_id(self.path.rpartition("/")[0])
+            self.out.task(folder).project = root
+            self.out.supersede(folder)
+
+
 class Project:
-    """A path that the session mentions is believed only if it has the hash. Else the folder's name serves."""
+    """A path that the session mentions is believed only if it has the hash. Else `.project_root` serves, or a name."""
 
     def __init__(self, log_path: str, digest: str | None) -> None:
         folder = _FOLDER.search(log_path)
         self._name = folder[1] if folder and not _HASH.fullmatch(folder[1]) else None
         self._digest = digest
         self._tries = _MAX_TRIES
+        self.folder_id = _folder_id(log_path.rpartition("/chats/")[0])
 
     @property
     def settled(self) -> bool:
         return self._tries == 0
 
-    def settle(self, clue: str | None) -> str | None:
-        """The project, at the moment it becomes known. No clue means that the opening context has passed."""
+    def settle(self, task: TaskUpdate, clue: str | None) -> None:
+        """No clue means that the opening context has passed."""
         if self.settled:
-            return None
+            return
         found = self._name if clue is None else self._mentioned_in(clue)
         self._tries = 0 if found else self._tries - 1
-        return found
+        if found:
+            task.project = found
+        if found and clue:
+            task.project_from = ""
 
     def _mentioned_in(self, text: str) -> str | None:
         from hashlib import sha256
