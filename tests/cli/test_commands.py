@@ -112,7 +112,7 @@ def test_version():
 def test_completion_completes_in_a_real_shell():
     script = run_cli("completion", "bash").stdout
     script += 'COMP_WORDS=(agenteye report --by "m"); COMP_CWORD=3; _shtab_agenteye; echo "${COMPREPLY[@]}"'
-    assert subprocess.run([program("bash"), "-c", script], capture_output=True, text=True).stdout == "model\n"
+    assert subprocess.run([program("bash"), "-c", script], capture_output=True, text=True).stdout == "month model\n"
 
 
 @pytest.mark.parametrize("arguments", [("report",), ("report", "--json"), ("watch",), ("doctor",), ("flame",)])
