@@ -1,7 +1,9 @@
 """Goes to an agent's pane, or ends its turn. Each step looks at the machine, so each runs in the background."""
 
+import asyncio
 import contextlib
 import subprocess
+import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -18,6 +20,7 @@ from agenteye.tui.screens.pages import menu
 if TYPE_CHECKING:
     from agenteye.tui.app import MonitorApp
 
+_PAUSE_SECONDS = 1.5
 _IN_THE_DEMO = {
     "Jump": "This agent is made up. For a real one, you would now be in its tmux pane.",
     "Stop": "This agent is made up. A real one's turn would end, once you had agreed.",
@@ -79,6 +82,9 @@ class Actor:
         self._app.tell("Stop", "Stopping, and checking that it has stopped…")
         outcome = await in_background(partial(carry_out, step, partial(self._look, step.agent.id)))
         if outcome.next:
+            # The user may have gone on to type something else, whose letters must not answer this.
+            while (left := self._app.last_key_at + _PAUSE_SECONDS - time.monotonic()) > 0:
+                await asyncio.sleep(left)
             self._confirm(outcome.next)
         else:
             self._app.tell("Stop", outcome.message, must_be_read=not outcome.ended)

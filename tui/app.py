@@ -5,6 +5,7 @@ import contextlib
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -90,6 +91,7 @@ class MonitorApp(App[None]):
         self._stopping = threading.Lock()
         self._problems: list[str] | None = None
         self._screen_closed = False
+        self.last_key_at = 0.0
         # Without colour, only the terminal's own foreground and background are sure to suit each other.
         self._use_theme("terminal" if colourless else settings.theme)
         self.main = MainScreen()
@@ -189,6 +191,7 @@ class MonitorApp(App[None]):
         ours = isinstance(self.screen, MainScreen | Page | Sheet | Dialog) if self.screen_stack else False
         if isinstance(event, events.Key) and ours and not event.is_forwarded:
             self.monitor.give_way()
+            self.last_key_at = time.monotonic()
             if isinstance(self.screen, Dialog):
                 self.screen.answer(event)
             elif not (isinstance(self.screen, MainScreen | Sheet) and self.screen.type_key(event)):

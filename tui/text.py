@@ -34,7 +34,9 @@ def fit_keeping_tail(text: str, width: int) -> str:
 
 
 def sparkline(values: Sequence[float]) -> str:
-    top = max(values, default=0)
+    """Empty if there is nothing to show."""
+    if not (top := max(values, default=0)):
+        return ""
     return "".join(_BLOCKS[max(round(value / top * 8), 2)] if value > 0 else _BLOCKS[1] for value in values)
 
 

@@ -4,13 +4,14 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 
+from agenteye.engine import units
 from agenteye.engine.views.changed import Changed, ChangedFile
 from agenteye.engine.views.task_rows import TaskRow
-from agenteye.tui.panes.columns import place_text
+from agenteye.tui.panes.columns import place_text, time_text
 from agenteye.tui.text import fit, flowed
 from agenteye.tui.widgets import Line, Lines
 
-_LABELS, _MARKS = ("you", "agent", "files", "hint"), (">", "<", "±", "!")
+_LABELS, _MARKS = ("you", "agent", "files", "hint", "in all"), (">", "<", "±", "!", "Σ")
 _LABELS_FROM_CELLS = 44
 
 
@@ -41,16 +42,16 @@ class Details(Lines):
         files = self._changed.files if self._changed and self._changed.task == row.id else []
         prompt, reply = (flowed(" ".join((text or "").split()), room) for text in (row.prompt, row.reply))
         hints = [line for hint in row.hints for line in flowed(hint.text, room)]
-        if not (prompt or reply or files or hints):
-            return [[Segment(" No prompt, reply or edit is logged.", palette.muted)]]
         shares = _shared_out(height, [len(prompt), len(reply), len(files), len(hints)])
+        sums = flowed(_in_all(row), room)
         parts = (
             _text(_start(prompt, shares[0], room), palette.strong),
             _text(_end(reply, shares[1], room), palette.text),
             self._files(files, shares[2], room),
             _text(_start(hints, shares[3], room), palette.warning),
+            _text(sums, palette.muted) * (sum(shares) + len(sums) + sum(map(bool, shares)) <= height),
         )
-        airy = sum(shares) + sum(map(bool, shares)) - 1 <= height
+        airy = sum(len(part) + 1 for part in parts if part) - 1 <= height
         lines: list[Line] = []
         for label, part in zip(labels, parts, strict=True):
             lines += [[]] * bool(airy and part and lines)
@@ -80,6 +81,18 @@ class Details(Lines):
 
     async def on_click(self) -> None:
         await self.screen.run_action("conversation")
+
+
+def _in_all(row: TaskRow) -> str:
+    totals = row.totals
+    figures = (
+        totals.model_calls and f"{units.plural(totals.model_calls, 'model call')}, {units.count(totals.tokens)} tokens",
+        totals.tool_calls and units.plural(totals.tool_calls, "tool call"),
+        totals.tool_errors and f"{totals.tool_errors:,} failed",
+        totals.subagents and units.plural(totals.subagents, "sub-agent"),
+        row.elapsed and time_text(row),
+    )
+    return ", ".join(str(figure) for figure in figures if figure)
 
 
 def _shared_out(rows: int, wanted: list[int]) -> list[int]:

@@ -140,7 +140,7 @@ class FlamePane(Rows):
         node, depth = outline.nodes[at], min(outline.depths[at] - outline.depths[self._zoom], _MAX_INDENT)
         span, style = node.span, self._style(node)
         figures = self._figures(node, both=width >= 76)
-        label_cells = min(max((width - len(figures)) * 55 // 100, 16), 64)
+        label_cells = min(max((width - len(figures)) * (55 if width >= 76 else 68) // 100, 16), 64)
         bar_cells = max(width - label_cells - len(figures) - 1, 1)
         blamed = self.guilty.get(span.id)
         mark = (
@@ -158,6 +158,7 @@ class FlamePane(Rows):
         )
         name = fit(f"{' ' * depth}{mark} {node.name}", label_cells).rstrip()
         detail = f"{blamed.replace('_', ' ')}!" if blamed else span.summary or (span.model if span.name else "") or ""
+        detail = detail.removeprefix(f"{outline.run.task.folder or outline.run.task.project}/")
         rest = fit(f" {detail}", label_cells - Segment(name).cell_length)
         before, drawn = 0, ""
         if node.value(self.measure) or self.measure == "time":

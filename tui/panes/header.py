@@ -45,7 +45,7 @@ class Header(Lines):
         states = joined(self._states(snapshot), gap, width - 4 - width_of(notices[0] if notices else []))
         health = joined(notices, gap, width - width_of(states) - 4)
         filler = Segment(" " * (width - width_of(states) - width_of(health) - 2), palette.text)
-        figures = self._figures(snapshot, minutes=0 if width < 100 else 10 if width < 150 else 20)
+        figures = self._figures(snapshot, minutes=0 if width < 100 else 10 if width < 190 else 20)
         lines = [joined([name, *figures], gap, width), [margin, *states, filler, *health]]
         return [lines[0], [margin, *self._quotas(snapshot, width - 2)], lines[1]] if snapshot.quotas else lines
 
