@@ -5,13 +5,18 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from agenteye.engine.errors import AgenteyeError, reason_of
+from agenteye.engine.live.eventlog import Event
 from agenteye.engine.model import Span
 from agenteye.engine.profile.tree import MAX_SPANS, Node, Width, build_run
 from agenteye.engine.session import Session
 from agenteye.engine.views.checkup import checkup, redaction_page
-from agenteye.engine.views.pages import Listing, Text, View, section
+from agenteye.engine.views.pages import Listing, Text, View, calls, lines, section
+from agenteye.engine.views.pages.alert import alert_page
 from agenteye.engine.views.pages.span import span_page
+from agenteye.engine.views.pages.task import task_page
+from agenteye.engine.views.queue import QueueRow
 from agenteye.engine.views.runs import diagnosis_of, material_of
+from agenteye.engine.views.task_rows import TaskRow
 from agenteye.tui.feed import in_background, viewed
 from agenteye.tui.saving import save
 from agenteye.tui.screens.pages import Item, Page, TableRows, TextRows, menu
@@ -43,9 +48,38 @@ class Inspector:
             if page.whole:
                 self._app.run_worker(_fill(shown, page.whole))
 
-    def text(self, title: str, lines: list[str]) -> Page:
-        self._app.push_screen(page := Page(title, TextRows(lines)))
+    def text(self, title: str, text: list[str]) -> Page:
+        self._app.push_screen(page := Page(title, TextRows(text)))
         return page
+
+    async def look_into(self, row: TaskRow | Node | QueueRow | Event) -> None:
+        if isinstance(row, Node):
+            await self.span(row.span, row)
+        elif isinstance(row, Event):
+            await self.open(partial(lines.span_or_line, row.span, row.note))
+        elif isinstance(row, QueueRow):
+            await self.open(partial(alert_page, row.key) if row.key else partial(task_page, row.task or ""))
+        else:
+            await self.open(partial(task_page, row.id))
+
+    async def calls_behind(self, row: TaskRow | Node | QueueRow) -> None:
+        if isinstance(row, Node):
+            await self.open(partial(calls.calls_below, row))
+        elif isinstance(row, TaskRow):
+            await self.open(partial(calls.calls_of_task, row.id, row.name))
+        elif row.is_agent:
+            await self.open(partial(calls.calls_of_task, row.task or "", row.task_name))
+        else:
+            await self.open(partial(calls.calls_during, row.key or 0))
+
+    async def lines_of(self, task: str) -> None:
+        await self.open(partial(lines.lines_of_task, task))
+
+    async def patterns(self) -> None:
+        await self.open(lines.patterns_page)
+
+    async def unread(self) -> None:
+        await self.open(lines.unread_page)
 
     async def span(self, span: Span, node: Node | None = None) -> None:
         await self.open(partial(span_page, span, node))
@@ -71,8 +105,8 @@ class Inspector:
 
         async def diagnose() -> None:
             if material := await viewed(self._monitor, partial(material_of, identity, MAX_SPANS)):
-                lines, guilty = await in_background(partial(diagnosis_of, material, width, self._monitor.session))
-                page.replace_text(lines)
+                text, guilty = await in_background(partial(diagnosis_of, material, width, self._monitor.session))
+                page.replace_text(text)
                 if mark:
                     mark(guilty)
 

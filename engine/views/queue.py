@@ -86,7 +86,8 @@ def _with_agents(alerts: list[QueueRow], needy: list[TaskRow]) -> list[QueueRow]
             if task.stem or task.question not in asked_below:
                 agents.append(row)
         elif task.state == "waiting":
-            agents += [row] * (task.question or "").rstrip("*_ ").endswith(("?", "\N{FULLWIDTH QUESTION MARK}"))
+            row.message = task.question or ""
+            agents += [row] * row.message.rstrip("*_ ").endswith(("?", "\N{FULLWIDTH QUESTION MARK}"))
         elif task.id not in alerted:
             agents.append(row)
     return [*agents, *alerts]

@@ -4,6 +4,7 @@ from rich.segment import Segment
 
 from agenteye.engine import units
 from agenteye.engine.diagnosis.advice import DAYS, Advice, Habit
+from agenteye.tui.figures import percent
 from agenteye.tui.text import fit
 from agenteye.tui.widgets import Line, Rows
 
@@ -38,7 +39,7 @@ class HabitList(Rows):
         habit, palette = self._habits[index], self.palette
         share = habit.saves_usd / self.advice.cost_usd
         figures = f"~{units.dollars(habit.saves_usd)}".rjust(len(units.dollars(self._habits[0].saves_usd)) + 2)
-        figures += f" {'<1%' if share < 0.005 else f'{share:.0%}':>4}  "
+        figures += f" {percent(share):>4}  "
         title = fit(habit.title, max(len(each.title) for each in self._habits) + 2)
         fix = fit(habit.worst_first()[0][1].finding.habit, width - len(figures + title))
         return [Segment(figures, palette.warning), Segment(title, palette.text), Segment(fix, palette.muted)]

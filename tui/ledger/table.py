@@ -9,6 +9,7 @@ from agenteye.engine import units
 from agenteye.engine.ledger.totals import Totals
 from agenteye.engine.views.ledger_keys import UNKNOWN_KEY
 from agenteye.engine.views.spending import Bar, Spending
+from agenteye.tui.figures import percent
 from agenteye.tui.ledger.series import Brush
 from agenteye.tui.text import fit, fit_cell
 from agenteye.tui.widgets import Line, Rows
@@ -62,7 +63,7 @@ class LedgerTable(Rows):
         }
         return {
             "COST": totals.dollars,
-            "SHARE": f"{self.brush.amount(totals) / whole:.0%}" if whole and totals.cost_usd is not None else "",
+            "SHARE": percent(amount / whole) if whole and (amount := self.brush.amount(totals)) else "",
             "CALLS": f"{totals.model_calls:,}",
             **(kinds if width >= _KINDS_FROM_CELLS else {"TOKENS": units.count(totals.tokens)}),
         }

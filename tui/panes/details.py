@@ -1,15 +1,19 @@
 """Beside the flame tree: what the selected task was last asked, what it last said, and what it has changed."""
 
+from typing import TYPE_CHECKING
+
 from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 
 from agenteye.engine import units
-from agenteye.engine.views.changed import Changed, ChangedFile
 from agenteye.engine.views.task_rows import TaskRow
 from agenteye.tui.panes.columns import place_text, time_text
 from agenteye.tui.text import fit, flowed
 from agenteye.tui.widgets import Line, Lines
+
+if TYPE_CHECKING:
+    from agenteye.engine.views.changed import Changed, ChangedFile
 
 _LABELS, _MARKS = ("you", "agent", "files", "hint", "in all"), (">", "<", "±", "!", "Σ")
 _LABELS_FROM_CELLS = 44
@@ -25,7 +29,7 @@ class Details(Lines):
         self._row = row
         self.redraw()
 
-    def show_files(self, changed: Changed) -> None:
+    def show_files(self, changed: "Changed") -> None:
         self._changed = changed
         self.redraw()
 
@@ -61,12 +65,14 @@ class Details(Lines):
             ]
         return lines
 
-    def _files(self, files: list[ChangedFile], rows: int, room: int) -> list[Line]:
+    def _files(self, files: list["ChangedFile"], rows: int, room: int) -> list[Line]:
         """The latest first. The last row takes all that remain."""
         alone = files if len(files) <= rows else files[: max(rows - 1, 0)]
         lines = [self._file(each.path, each.added, each.removed, room) for each in alone]
         if rows and (rest := files[len(alone) :]):
-            names = f"{len(rest)}{' more' * bool(alone)}: " + ", ".join(each.path.rpartition("/")[2] for each in rest)
+            names = f"{len(rest)} {'more' if alone else 'files'}: " + ", ".join(
+                each.path.rpartition("/")[2] for each in rest
+            )
             known = all(each.added is not None for each in rest)
             added, removed = sum(each.added or 0 for each in rest), sum(each.removed for each in rest)
             lines.append(self._file(names, added if known else None, removed, room, is_path=False))

@@ -1,6 +1,8 @@
 """The header: what it costs, who is doing what, how the sources fare, and how full the plans' quotas are."""
 
 from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
 
 from rich.segment import Segment
 from rich.style import Style
@@ -11,7 +13,7 @@ from agenteye.engine.model import Quota
 from agenteye.engine.quota import window_name
 from agenteye.engine.views.families import URGENCY
 from agenteye.engine.views.snapshot import Snapshot
-from agenteye.tui.figures import ago, gauge, soon, state_look
+from agenteye.tui.figures import gauge, soon, state_look
 from agenteye.tui.text import joined, sparkline, width_of
 from agenteye.tui.widgets import Line, Lines
 
@@ -21,6 +23,21 @@ _NAMED_HOSTS = 2
 _QUOTA_WARNING, _QUOTA_FULL = 80, 100
 # A reading that is older than this says so.
 _FRESH_SECONDS = 900
+
+
+class _Form(NamedTuple):
+    cells: int
+    resets: str
+    with_age: bool = False
+    # Else only a client's fullest window has a gauge and a time.
+    for_all: bool = True
+
+
+_QUOTA_FORMS = (
+    *(_Form(10, "resets ", with_age=True), _Form(4, "resets ", with_age=True), _Form(4, "resets "), _Form(4, "→")),
+    *(_Form(4, "resets ", for_all=False), _Form(4, "→", for_all=False)),
+)
+_used = attrgetter("used_percent")
 
 
 class Header(Lines):
@@ -100,33 +117,34 @@ class Header(Lines):
 
     def _quotas(self, snapshot: Snapshot, width: int) -> Line:
         """Shorter and shorter until all fit; then the emptiest go."""
-        quotas = list(snapshot.quotas)
+        quotas, palette = list(snapshot.quotas), self.palette
         while True:
-            for cells, resets in ((10, "resets "), (5, "resets "), (4, "resets "), (5, "→"), (3, "→"), (0, "→")):
+            for form in _QUOTA_FORMS:
                 line: Line = []
-                for client, its in groupby(quotas, key=lambda quota: quota.client):
-                    line.append(Segment(f"{'  ' * bool(line)}{client}", self.palette.text))
-                    for number, quota in enumerate(its):
-                        line.append(Segment(" " * (1 + bool(number and cells)), self.palette.text))
-                        line += self._quota(quota, snapshot.now, cells, resets)
+                for client, group in groupby(quotas, key=lambda quota: quota.client):
+                    line.append(Segment(f"{'  ' * bool(line)}{client}", palette.text))
+                    for number, quota in enumerate(its := list(group)):
+                        whole = form.for_all or quota is max(its, key=_used)
+                        line.append(Segment(f"{' ' * bool(number)} {window_name(quota)}", palette.muted))
+                        line += self._quota(quota, snapshot.now, form if whole else None)
                 if width_of(line) <= width:
                     return line
             if len(quotas) == 1:
                 return line
-            quotas.remove(min(quotas, key=lambda quota: quota.used_percent))
+            quotas.remove(min(quotas, key=_used))
 
-    def _quota(self, quota: Quota, now: float, cells: int, resets: str) -> Line:
+    def _quota(self, quota: Quota, now: float, form: _Form | None) -> Line:
+        """An old reading is a floor: use only grows until the window resets."""
         palette, used, zone = self.palette, quota.used_percent, self.host.zone
         style = palette.alarm if used >= _QUOTA_FULL else palette.urgent if used >= _QUOTA_WARNING else palette.good
-        when = f" {resets}{soon(quota.resets_at, now, zone)}" if quota.resets_at else ""
         old = now - quota.observed_at > _FRESH_SECONDS
-        age = f" (read {ago(quota.observed_at, now, zone)}{' ago' * (now - quota.observed_at < 86_400)})"
-        return [
-            Segment(window_name(quota) + " " * bool(cells), palette.muted),
-            *gauge(used / 100, cells, style, palette),
-            Segment(f" {'≥' * old}{used:.0f}%", style),
-            Segment(when + age * (old and cells > 5), palette.muted),
-        ]
+        percent = Segment(f" {'≥' * old}{used:.0f}%", style)
+        if form is None:
+            return [percent]
+        when = f" {form.resets}{soon(quota.resets_at, now, zone)}" if quota.resets_at else ""
+        age = f" ({units.age(now - quota.observed_at)} ago)" if old and form.with_age else ""
+        bar = gauge(used / 100, form.cells, style, palette)
+        return [Segment(" ", palette.text), *bar, percent, Segment(when + age, palette.muted)]
 
     def _states(self, snapshot: Snapshot) -> list[Line]:
         counts = snapshot.table.states

@@ -9,6 +9,9 @@ from textual.containers import Container, Horizontal
 from textual.geometry import Region
 from textual.screen import Screen
 
+from agenteye.engine.live.eventlog import Event
+from agenteye.engine.profile.tree import Node
+from agenteye.engine.views.queue import QueueRow
 from agenteye.engine.views.snapshot import Snapshot
 from agenteye.engine.views.task_rows import TaskRow
 from agenteye.tui.arrangement import FRAMED_COLUMNS, FRAMED_ROWS, Needs, arrange
@@ -55,6 +58,12 @@ class PaneScreen(Screen[None]):
     @property
     def needy(self) -> list[TaskRow]:
         return self.header.snapshot.table.needy if self.header.snapshot else []
+
+    @property
+    def row(self) -> TaskRow | Node | QueueRow | Event | None:
+        """What the cursor of the pane in focus is on."""
+        rows = (self.tasks.selected, self.flame.node, self.alerts.selected, self.events.selected)
+        return rows[self._panes.index(self.pane)]
 
     def compose(self) -> ComposeResult:
         self._arrange()  # before the panes exist, so that the first frame is laid out once

@@ -6,12 +6,10 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 from textual import events
 
-from agenteye.engine.profile.tree import WIDTHS
-from agenteye.engine.views.pages import calls, lines
-from agenteye.engine.views.pages.alert import alert_page
-from agenteye.engine.views.pages.task import task_page
-from agenteye.engine.views.queue import toggle
-from agenteye.engine.views.task_rows import SORTS
+from agenteye.engine.live.eventlog import Event
+from agenteye.engine.profile.tree import WIDTHS, Node
+from agenteye.engine.views.queue import QueueRow, toggle
+from agenteye.engine.views.task_rows import SORTS, TaskRow
 from agenteye.tui.feed import viewed
 from agenteye.tui.keybar import COPIED
 from agenteye.tui.panes.dial import STEP
@@ -50,18 +48,15 @@ class MainScreen(PaneScreen):
         self._describe()
 
     async def action_drill(self) -> None:
-        node, alert, event = self.flame.node, self.alerts.selected, self.events.selected
-        if self.pane is self.tasks:
+        row, outline = self.row, self.flame.outline
+        if isinstance(row, TaskRow):
             await self.open_tree()
-        elif self.pane is self.flame and node and not self.flame.zoom_in():
-            plain_log = self.flame.length == 1 and self.flame.outline and self.flame.outline.run.task.passive
-            await (
-                self.inspector.open(partial(lines.lines_of_task, node.span.task)) if plain_log else self.action_info()
-            )
-        elif self.pane is self.alerts and alert:
-            await (self.open_tree(alert.task, alert.span) if alert.span or alert.is_agent else self.action_info())
-        elif self.pane is self.events and event:
-            await self.inspector.open(partial(lines.span_or_line, event.span, event.note))
+        elif isinstance(row, QueueRow) and (row.span or row.is_agent):
+            await self.open_tree(row.task, row.span)
+        elif isinstance(row, Node) and outline and outline.run.task.passive and self.flame.length == 1:
+            await self.inspector.lines_of(row.span.task)
+        elif not (isinstance(row, Node) and self.flame.zoom_in()):
+            await self.action_info()
 
     def action_back(self) -> None:
         if self._filter_of(self.pane):
@@ -179,41 +174,24 @@ class MainScreen(PaneScreen):
         self.snapshots.refresh()
 
     async def action_info(self) -> None:
-        if self.pane is self.tasks and (row := self.tasks.selected):
-            await self.inspector.open(partial(task_page, row.id))
-        elif self.pane is self.flame and (node := self.flame.node):
-            await self.inspector.span(node.span, node)
-        elif self.pane is self.alerts and (alert := self.alerts.selected):
-            await self.inspector.open(
-                partial(alert_page, alert.key) if alert.key else partial(task_page, alert.task or "")
-            )
-        elif self.pane is self.events:
-            await self.action_drill()
+        if self.row:
+            await self.inspector.look_into(self.row)
 
     async def action_calls(self) -> None:
-        if self.pane is self.flame and (node := self.flame.node):
-            await self.inspector.open(partial(calls.calls_below, node))
-        elif self.pane is self.alerts and (alert := self.alerts.selected):
-            of_agent = partial(calls.calls_of_task, alert.task or "", alert.task_name)
-            await self.inspector.open(
-                partial(calls.calls_during, alert.key) if alert.key and not alert.is_agent else of_agent
-            )
-        elif row := self.tasks.selected:
-            await self.inspector.open(partial(calls.calls_of_task, row.id, row.name))
+        if row := (self.row if isinstance(self.row, Node | QueueRow) else self.tasks.selected):
+            await self.inspector.calls_behind(row)
 
     def _subject(self) -> tuple[str, str | None] | None:
         """The task that the cursor is on, and the span if it is on one."""
-        row, node, alert, event = self.tasks.selected, self.flame.node, self.alerts.selected, self.events.selected
-        if self.pane is self.flame and node:
-            at_root = self.flame.outline and node is self.flame.outline.run.root
-            return node.span.task, None if at_root else node.span.id
-        if self.pane is self.alerts and alert and alert.task:
-            return alert.task, alert.span
-        if self.pane is self.events and event and event.task:
-            return event.task, event.span
-        if row is None:
+        row, task = self.row, self.tasks.selected
+        if isinstance(row, Node):
+            at_root = self.flame.outline and row is self.flame.outline.run.root
+            return row.span.task, None if at_root else row.span.id
+        if isinstance(row, QueueRow | Event) and row.task:
+            return row.task, row.span
+        if task is None:
             self.say("No task is selected.")
-        return (row.id, None) if row else None
+        return (task.id, None) if task else None
 
     async def action_conversation(self) -> None:
         if subject := self._subject():
@@ -230,12 +208,19 @@ class MainScreen(PaneScreen):
         if subject := self._subject():
             await self.host.conversations.resume(subject[0], self.say)
 
+    def _agent(self) -> tuple[str, str | None] | None:
+        """An alert that is about no task must not stand for the one that happens to be selected."""
+        if isinstance(self.row, QueueRow | Event) and not self.row.task:
+            self.say("This is about no agent.")
+            return None
+        return self._subject()
+
     def action_jump(self) -> None:
-        if subject := self._subject():
+        if subject := self._agent():
             self.host.actor.jump(subject[0])
 
     def action_stop(self) -> None:
-        if subject := self._subject():
+        if subject := self._agent():
             self.host.actor.stop(subject[0])
 
     async def action_ledger(self) -> None:
@@ -245,10 +230,10 @@ class MainScreen(PaneScreen):
         await screen.fetch()
 
     async def action_patterns(self) -> None:
-        await self.inspector.open(lines.patterns_page)
+        await self.inspector.patterns()
 
     async def action_unread(self) -> None:
-        await self.inspector.open(lines.unread_page)
+        await self.inspector.unread()
 
     async def action_sources(self) -> None:
         await self.inspector.sources()
@@ -286,13 +271,12 @@ class MainScreen(PaneScreen):
             self.say("This leaves the list once the agent goes on.")
 
     def action_copy(self) -> None:
-        row, node, alert, event = self.tasks.selected, self.flame.node, self.alerts.selected, self.events.selected
-        if self.pane is self.flame and node:
-            self.run_worker(self.inspector.copy_span(node))
-        else:
-            texts = {"tasks": row and row.id, "alerts": alert and alert.message, "log": event and event.text}
-            self.app.copy_to_clipboard(str(texts.get(self.pane.id or "") or ""))
-        self.say(COPIED)
+        if isinstance(row := self.row, Node):
+            self.run_worker(self.inspector.copy_span(row))
+        elif row:
+            text = row.id if isinstance(row, TaskRow) else row.message if isinstance(row, QueueRow) else row.text
+            self.app.copy_to_clipboard(text)
+        self.say(COPIED if row else "There is nothing to copy.")
 
     def action_login(self) -> None:
         self.host.log_in()

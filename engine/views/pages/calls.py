@@ -36,7 +36,7 @@ def conversations_in(subject: str, where: Where, during: Window, session: Sessio
         about = (short_project(task.project), task.client or client_of(task.format).name or "") if task else ("", "")
         leads_to = partial(calls_in, f"{name} in {subject}", where, during, tasks=members)
         entries.append(Entry((*figures, started, name, *about), leads_to, identity if task else None))
-    headings = [">COST", "", ">CALLS", "STARTED", "*CONVERSATION", "*PROJECT", "CLIENT"]
+    headings = [">COST", "SHARE", ">CALLS", "STARTED", "*CONVERSATION", "*PROJECT", "CLIENT"]
     return Listing(f"Conversations behind {subject}, dearest first", headings, entries, "No model calls.")
 
 
