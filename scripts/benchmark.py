@@ -11,9 +11,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import conversation, growth, history, screen
+from benchmarks import conversation, database, growth, history, screen
 
-PARTS = ("report", "screen", "live", "search", "conversation", "growth")
+PARTS = ("report", "screen", "live", "search", "conversation", "growth", "database")
 
 
 def main():
@@ -27,8 +27,8 @@ def main():
     parser.add_argument("--runs", type=int, default=5, help="interleaved runs; the median counts")
     parser.add_argument("--only", choices=PARTS, action="append")
     options = parser.parse_args()
-    if not options.history and options.only != ["growth"]:
-        parser.error("name a history, or use --only growth")
+    if not options.history and not set(options.only or PARTS) <= {"growth", "database"}:
+        parser.error("name a history, or use --only with growth or database")
     if options.generator and not options.history.exists():
         subprocess.run([sys.executable, options.generator, options.history, "--mb", options.mb], check=True)
     print(f"Python {platform.python_version()}, {len(os.sched_getaffinity(0))} cores, {platform.machine()}")
@@ -46,6 +46,8 @@ def main():
             conversation.reading(scratch, options.runs)
         if "growth" in parts:
             growth.measure(scratch)
+        if "database" in parts:
+            database.measure(scratch)
 
 
 if __name__ == "__main__":

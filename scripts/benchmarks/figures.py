@@ -9,7 +9,8 @@ AGENTEYE = str(Path(sys.executable).with_name("agenteye"))
 
 def environment(scratch, **more):
     terminal = {"TERM": "xterm-256color", "COLORTERM": "truecolor", "LANG": "C.UTF-8"}
-    return {"HOME": str(scratch), "PATH": os.environ["PATH"], "TZ": "UTC", **terminal, **more}
+    confined = {"HOME": str(scratch), "AGENTEYE_UNDER_PID": str(os.getpid())}  # it sees none of the machine's agents
+    return {"PATH": os.environ["PATH"], "TZ": "UTC", **confined, **terminal, **more}
 
 
 def p95(values):

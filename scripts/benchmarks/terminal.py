@@ -68,6 +68,9 @@ class Terminal:
         status = Path(f"/proc/{self._process.pid}/status").read_text()
         return int(status.split(f"{field}:")[1].split()[0]) / 1024
 
+    def bytes_read(self):
+        return int(Path(f"/proc/{self._process.pid}/io").read_text().split()[1])
+
     def cpu_percent(self, seconds):
         def used():
             fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
