@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 
-from agenteye.engine.history.database import Database
+from agenteye.engine.history.database import IN_LIST, Database, listed
 from agenteye.engine.history.schema import LOG_TABLES
 from agenteye.engine.history.scope import Due, drop_scopes, is_held, unsettle
 from agenteye.engine.history.text_upkeep import drop_oldest_text, drop_text, hand_text_over, has_text
@@ -44,7 +44,10 @@ def retire_predecessors(database: Database, log: int, own_scope: int = 0) -> lis
             # Its reader may yet add what this one has not seen.
             database.run("UPDATE logs SET repeats_it = 0 WHERE id = ?", log)
             return dropped
-        if is_worth_more or not (repeated or _holds_all_of(database, log, old)):
+        if is_worth_more:
+            break
+        if not repeated and (lacking := _tasks_lacking(database, log, old)):
+            _keep_only(database, old, lacking, log)
             break
         hand_text_over(database, old, log)
         drop_log(database, old)
@@ -153,9 +156,24 @@ def _is_in_use(database: Database, log: int, own_scope: int = 0) -> bool:
     return any(scope != own_scope and is_held(database, scope) for scope in _scopes_with(database, log))
 
 
-def _holds_all_of(database: Database, new: int, old: int) -> bool:
+def _tasks_lacking(database: Database, new: int, old: int) -> set[int]:
+    """Those of which the old reading holds something that the new one does not."""
+    tasks: set[int] = set()
     for table in ("sightings", "notes"):
         lacking = f"NOT EXISTS (SELECT 1 FROM {table} twin WHERE twin.key = theirs.key AND twin.log = ?2)"
-        if database.value(f"SELECT 1 FROM {table} theirs {_OF_LOG} AND {lacking} LIMIT 1", old, new):
-            return False
-    return True
+        tasks.update(database.column(f"SELECT DISTINCT task FROM {table} theirs {_OF_LOG} AND {lacking}", old, new))
+    return tasks
+
+
+def _keep_only(database: Database, old: int, lacking: set[int], new: int) -> None:
+    """A database that has lost one conversation must not leave a second copy of all the others."""
+    both = "SELECT task FROM task_facts WHERE log = ? INTERSECT SELECT task FROM task_facts WHERE log = ?"
+    if repeated := set(database.column(both, old, new)) - lacking:
+        for scope in _scopes_with(database, old):
+            unsettle(database, scope, [old])
+        hand_text_over(database, old, new, repeated)
+        theirs, tasks = f"WHERE task {IN_LIST} AND log = ?", listed(repeated)
+        database.run(f"DELETE FROM spans WHERE sighting IN (SELECT id FROM sightings {theirs})", tasks, old)
+        for table in ("sightings", "notes", "task_facts", "dispatches", "bills", "running_totals", "stand_ins"):
+            database.run(f"DELETE FROM {table} {theirs}", tasks, old)
+        database.run("UPDATE logs SET complete = 0, exact = 0, records = 0, reports = 0 WHERE id = ?", old)

@@ -73,11 +73,12 @@ def drop_text(database: Database, log: int, for_good: bool = False) -> None:
         database.run(f"DELETE FROM {table} WHERE log = ?", log)
 
 
-def hand_text_over(database: Database, old: int, new: int) -> None:
+def hand_text_over(database: Database, old: int, new: int, tasks: Collection[int] | None = None) -> None:
     """To a later reading of the same log, whose file may be deleted before anyone reads its text again."""
+    chosen, values = ("log = ?", [old]) if tasks is None else (f"log = ? AND +task {IN_LIST}", [old, listed(tasks)])
     if taken(database, [new]).get(new, Taken()).mark:
-        return
-    if database.run("UPDATE messages SET log = ?, inherited = 1 WHERE log = ?", new, old).rowcount:
+        Texts(database).drop(chosen, *values)
+    elif database.run(f"UPDATE messages SET log = ?, inherited = 1 WHERE {chosen}", new, *values).rowcount:
         database.run(
             "INSERT INTO text_logs SELECT ?, 0, 0, trimmed, redaction FROM text_logs WHERE log = ? ON CONFLICT"
             " DO UPDATE SET redaction = iif(redaction = excluded.redaction, redaction, 0)",

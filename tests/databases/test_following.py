@@ -286,3 +286,16 @@ def test_sinks_get_all_the_text_of_a_database_that_the_history_knows(client):
         batches = [news.batch for news in session.tailers[0].read_once() if getattr(news, "batch", None)]
     assert "It is fixed." in [span.output for batch in batches for span in batch.spans]
     assert reported(client.path)["totals"] == expected
+
+
+def test_reading_anew_after_a_deletion_keeps_no_second_copy_of_the_rest(scratch_home):
+    with OpenCode(scratch_home / ".local/share/opencode/opencode.db") as client:
+        for number in range(5):
+            client.turn(client.session(f"s{number}"), number * 10, f"Mend part{number}")
+        stored, _ = records_stored(client.path)
+        assert run_cli("search", "mend").stdout.count("part") >= 5
+        for number in range(3):
+            client.run("DELETE FROM session WHERE id = ?", f"s{number}")
+            assert report_of(client.path)["totals"]["model_calls"] == 8 - 2 * number
+            assert (report_of()["totals"]["model_calls"], records_stored()[0]) == (10, stored)
+    assert len(json.loads(run_cli("search", "mend", "--json").stdout)["hits"]) == 5
