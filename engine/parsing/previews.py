@@ -14,6 +14,9 @@ _MAIN_ARGUMENTS = (
     *("command", "cmd", "file_path", "filePath", "path", "notebook_path", "absolute_path", "pattern", "query", "url"),
     *("question", "description", "task_name", "prompt", "message", "plan"),
 )
+# Arguments that ask for several things at once, each with how many of them are shown; and those that hold a patch.
+_LISTS = {"questions": 1, "commands": 6, "files": 6, "queries": 6}
+_PATCHES = ("input", "patchText")
 # A model rewords these freely while repeating the very same call.
 _COMMENTARY = frozenset({"description", "justification", "explanation", "reason"})
 _WRITING_TOOL = re.compile(r"(?i)(?<!todo)(?:edit|write|replace|patch|create_file|delete_file)")
@@ -78,9 +81,12 @@ def summary_of(arguments: Any, redacted: Callable[[object], object]) -> str:
                 return main
             if main and isinstance(main, list):
                 return str(main[-1]) if main[1:2] in (["-c"], ["-lc"]) else _command_line(redacted(main[:200]))
-        questions = arguments.get("questions")
-        if questions and isinstance(questions, list):
-            return summary_of(questions[0], redacted)
+        for name, shown in _LISTS.items():
+            if (items := arguments.get(name)) and isinstance(items, list):
+                return "; ".join(summary_of(item, redacted) for item in items[:shown])
+        for name in _PATCHES:
+            if isinstance(patch := arguments.get(name), str) and (files := patched_files(patch)):
+                return ", ".join(files)
         first = redacted(dict(list(arguments.items())[:6]))
         assert isinstance(first, dict)
         return " ".join(f"{name}={text_of(value)}" for name, value in first.items())

@@ -4,6 +4,7 @@ import os
 import pytest
 
 from tests.clients.support import calls_by_task, millis, passages
+from tests.databases.reading import spans_of
 from tests.readers.reading import outline, read, says, stamp, states, status
 from tests.support import T0, live_totals, report_of, wait_for, watching
 
@@ -118,3 +119,18 @@ def test_it_is_followed_as_it_is_rewritten(tmp_path):
         messages(tmp_path, *MESSAGES).touch()
         wait_for(lambda: live_totals(monitor)["model_calls"] == 4)
         assert live_totals(monitor) == report_of(tmp_path)["totals"]
+
+
+def test_a_call_is_summed_up_by_its_commands_or_files_and_named_by_its_server(tmp_path):
+    calls = [
+        call("run_commands", commands=["ls", "make all"]),
+        call("read_files", files=[{"path": "/a"}, {"path": "/b"}]),
+        call("apply_patch", input=PATCH),
+        call("maps__find_sea", query="Red"),
+    ]
+    messages = [reply(at, each) for at, each in enumerate(calls)]
+    document = {"sessionId": SESSION, "agent": "lead", "updated_at": stamp(9), "messages": messages}
+    write(tmp_path, f"{SESSION}.messages.json", document)
+    tools = [span for span in spans_of(tmp_path, SESSION) if span.kind == "tool"]
+    assert [span.summary for span in tools] == ["ls; make all", "/a; /b", "/src/atlas/seas.txt", "Red"]
+    assert tools[-1].name == "mcp__maps__find_sea"

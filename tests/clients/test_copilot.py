@@ -133,3 +133,11 @@ def test_the_title_and_the_lock_lie_beside_the_log(tmp_path, name):
     append(folder / "files" / "notes.log", "2026-03-20 10:00:00 ERROR the user's own file\n")
     report = report_of(tmp_path, now=T0 + 10**6)
     assert (states(report), report["unread_lines"]) == ([("Rivers: Nile's", "waiting"), ("List rivers", "done")], 0)
+
+
+def test_an_mcp_tool_goes_by_its_server(tmp_path):
+    events = step(1, tool="maps-find-sea")
+    for fields in (events[2]["data"]["toolRequests"][0], events[3]["data"]):
+        fields["mcpServerName"] = "maps"
+    rows = report_of(append(tmp_path / "events.jsonl", start(), *events), by="tool")["rows"]
+    assert [(row["key"], row["model_calls"], row["tool_calls"]) for row in rows] == [("mcp__maps", 1, 1)]

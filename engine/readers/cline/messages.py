@@ -140,8 +140,10 @@ class _Agent(Dialogue):
         self.forget_tools()
         for block in blocks:
             if block.type == "tool_use" and block.id:
-                self.asks_for(block.name)
-                span = self.open_tool(block.id, scoped(identity, block.id), block.name, at, block.input)
+                # An MCP server's tools are called SERVER__TOOL.
+                name = f"mcp__{block.name.removeprefix('mcp__')}" if block.name and "__" in block.name else block.name
+                self.asks_for(name)
+                span = self.open_tool(block.id, scoped(identity, block.id), name, at, block.input)
                 if self._out.detailed:
                     self._inspect(span, block.id, block)
         if self.has_open_tools:

@@ -59,12 +59,13 @@ class Agent(Dialogue):
             self.task.asked_at = 0
         self.say(data.content, data.reasoningText)
         for request in data.toolRequests or ():
-            self.asks_for(request.name)
+            self.asks_for(_tool_name(request.name, request.mcpServerName))
             self._goes_on = request.name != "task_complete"
         return unmetered
 
     def start_tool(self, data: Data, call: str, event: str, at: float, folder: str | None) -> None:
-        span = self.open_tool(call, scoped(event, call), data.toolName, at, data.arguments)
+        name = _tool_name(data.toolName, data.mcpServerName)
+        span = self.open_tool(call, scoped(event, call), name, at, data.arguments)
         if data.toolName in _SHELLS:
             self._shells.put(call, None)
         elif not self._out.detailed:
@@ -117,3 +118,8 @@ class Agent(Dialogue):
                 span.count, span.summed = tokens.requestCount, True
         elif data.success is not False:
             self.compacted(event, at)
+
+
+def _tool_name(name: str | None, server: str | None) -> str | None:
+    """The log calls an MCP server's tool SERVER-TOOL."""
+    return f"mcp__{server}__{name.removeprefix(f'{server}-')}" if name and server else name

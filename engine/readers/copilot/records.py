@@ -48,6 +48,7 @@ class Context(Struct, gc=False):
 
 class ToolRequest(Struct, gc=False):
     name: str | None = None
+    mcpServerName: str | None = None
 
 
 class Permission(Struct, gc=False):
@@ -91,6 +92,7 @@ class Data(Context, gc=False):
     parentToolCallId: str | None = None
     toolCallId: str | None = None
     toolName: str | None = None
+    mcpServerName: str | None = None
     arguments: Raw = NO_JSON
     success: bool | None = None
     isUserRequested: bool | None = None
