@@ -30,7 +30,7 @@ def arrange(width: int, height: int, framed: bool, needs: Needs, focus: str, zoo
     alerts = min(needs.alerts, most_alerts) + frame if needs.alerts else 1
     most_tasks = max(height - alerts - least_flame, _PROMISED_TASKS + 1 + frame)
     if focus in ("flame", "log"):
-        most_tasks = max(height // 4, 3 + frame)
+        most_tasks = max(height // 4, 4 + frame)
     tasks = max(min(needs.tasks + 1 + frame, most_tasks, height - alerts - frame - 1), min(height, 2 + frame))
     rest = max(height - tasks - alerts, 0)
     if focus == "log":

@@ -45,10 +45,6 @@ def soon(at: float, now: float, zone: tzinfo | None) -> str:
     return units.clock(at, zone, "%H:%M" if days < 0.8 else "%a %H:%M" if days < 6 else "%b %d")
 
 
-def percent(share: float) -> str:
-    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
-
-
 def short_model(model: str | None) -> str:
     name = (model or "").rpartition("/")[2].removeprefix("claude-")
     return name[:-9] if name[-8:].isdigit() else name

@@ -69,7 +69,7 @@ def _month(script: Script) -> None:
 def _asks_to_push(chat: ClaudeChat) -> None:
     chat.ask("Add paging to /orders")
     for step in range(30):
-        _work(chat, "orders", step, 5000, seconds=6)
+        _work(chat, "orders", step, 4000, seconds=6)
     chat.step(
         "`/orders` now takes `cursor` and `limit`. Without them it answers as before, so old clients notice nothing. "
         "All 41 tests pass. Do you want me to push to main?"

@@ -14,3 +14,7 @@ def node_cost(node: Node) -> str:
 
 def short_project(project: str | None) -> str:
     return (project or "").replace("\\", "/").rstrip("/").rpartition("/")[2] or project or ""
+
+
+def percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"

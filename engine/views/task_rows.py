@@ -235,7 +235,7 @@ class _RowMaker:
             elapsed=elapsed_seconds(task, status, down_since or self._now),
             context=task.context,
             window=engine.context_window(task),
-            window_is_guess=False,
+            window_is_guess=engine.context_is_guess(task),
             totals=member.totals,
             folded=0,
             folded_failures=0,

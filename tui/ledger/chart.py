@@ -61,11 +61,12 @@ class Chart(Lines):
         series = [place for place, length in enumerate(eighths) for _ in range(length)]
         column = []
         for held in (series[row * 8 : row * 8 + 8] for row in range(rows)):
-            most = sorted(sorted(set(held), key=held.count)[-2:])
+            by_weight = sorted(sorted(set(held), key=eighths.__getitem__), key=held.count)
+            most = sorted(by_weight[-2:])
             if not held:
                 column.append(Segment(" " * cells, self.palette.text))
             elif len(held) < 8 or len(most) < 2 or brush.patterned:
-                column.append(brush.stroke(max(most, key=held.count), _EIGHTHS[len(held)] * cells))
+                column.append(brush.stroke(by_weight[-1], _EIGHTHS[len(held)] * cells))
             else:
                 text, style, _ = brush.stroke(most[0], _EIGHTHS[held.index(most[1])] * cells)
                 upper = brush.stroke(most[1], "").style

@@ -4,7 +4,7 @@ from rich.segment import Segment
 
 from agenteye.engine import units
 from agenteye.engine.diagnosis.advice import DAYS, Advice, Habit
-from agenteye.tui.figures import percent
+from agenteye.engine.views.figures import percent
 from agenteye.tui.text import fit
 from agenteye.tui.widgets import Line, Rows
 

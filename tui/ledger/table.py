@@ -7,9 +7,9 @@ from rich.segment import Segment
 
 from agenteye.engine import units
 from agenteye.engine.ledger.totals import Totals
+from agenteye.engine.views.figures import percent
 from agenteye.engine.views.ledger_keys import UNKNOWN_KEY
 from agenteye.engine.views.spending import Bar, Spending
-from agenteye.tui.figures import percent
 from agenteye.tui.ledger.series import Brush
 from agenteye.tui.text import fit, fit_cell
 from agenteye.tui.widgets import Line, Rows

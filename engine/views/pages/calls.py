@@ -9,12 +9,10 @@ from agenteye.engine.model import key_of
 from agenteye.engine.profile.tree import Node
 from agenteye.engine.readers import client_of
 from agenteye.engine.session import Session
-from agenteye.engine.views.figures import short_project
+from agenteye.engine.views.figures import percent, short_project
 from agenteye.engine.views.ledger_rows import Where, dearest_calls, ledger_rows
 from agenteye.engine.views.pages import MAX_ITEMS, Entry, Listing, when
 from agenteye.engine.views.pages.span import span_page
-
-_BAR_CELLS = 10
 
 
 def conversations_in(subject: str, where: Where, during: Window, session: Session) -> Listing:
@@ -27,16 +25,16 @@ def conversations_in(subject: str, where: Where, during: Window, session: Sessio
             totals, members = runs.get(root) or (Totals(), [])
             runs[root] = (totals + row.totals, [*members, row.key])
     dearest = sorted(runs.items(), key=lambda item: -item[1][0].picodollars)[:MAX_ITEMS]
-    entries = []
+    whole, entries = sum(totals.picodollars for totals, _ in runs.values()) or 1, []
     for identity, (totals, members) in dearest:
-        task, share = tasks.named(identity), totals.picodollars / (dearest[0][1][0].picodollars or 1)
+        task, share = tasks.named(identity), totals.picodollars / whole
         name = task.label if task else identity
-        figures = (totals.dollars, "━" * round(share * _BAR_CELLS), f"{totals.model_calls:,}")
+        figures = (totals.dollars, percent(share) * bool(share), f"{totals.model_calls:,}")
         started = units.clock(task.first_at if task else None, session.config.zone, "%m-%d %H:%M")
         about = (short_project(task.project), task.client or client_of(task.format).name or "") if task else ("", "")
         leads_to = partial(calls_in, f"{name} in {subject}", where, during, tasks=members)
         entries.append(Entry((*figures, started, name, *about), leads_to, identity if task else None))
-    headings = [">COST", "SHARE", ">CALLS", "STARTED", "*CONVERSATION", "*PROJECT", "CLIENT"]
+    headings = [">COST", ">SHARE", ">CALLS", "STARTED", "*CONVERSATION", "*PROJECT", "CLIENT"]
     return Listing(f"Conversations behind {subject}, dearest first", headings, entries, "No model calls.")
 
 
