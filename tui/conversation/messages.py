@@ -224,8 +224,10 @@ class ConversationScreen(Reader):
 
     def action_copy(self) -> None:
         if message := self.message:
-            parts = (wording.given(message), *(change.diff for change in message.changes), wording.answered(message))
-            self.app.copy_to_clipboard("\n".join(filter(None, parts)) if message.kind == "tool" else message.text)
+            parts = [message.text]
+            if message.kind == "tool":
+                parts = [wording.given(message), *(each.diff for each in message.changes), wording.answered(message)]
+            self.app.copy_to_clipboard("\n".join(filter(None, parts)))
             self.say(COPIED)
 
 
