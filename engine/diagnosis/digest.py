@@ -30,6 +30,7 @@ class Digest(Struct):
     began: float | None
     cost_usd: float | None
     unpriced_calls: int
+    cost_is_estimate: bool
     detected: list[Detected]
     lines: list[str]
     # Its entry in `scan --json`.
@@ -55,6 +56,7 @@ def digest_of(diagnosis: Diagnosis, project: str | None) -> Digest:
         task.first_at,
         root.cost_usd,
         root.unpriced,
+        root.cost_is_estimate,
         detected,
         diagnosis_lines(diagnosis),
         msgspec.json.encode(diagnosis_json(diagnosis)),

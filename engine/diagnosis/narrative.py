@@ -39,7 +39,7 @@ def _usage(case: Case) -> str:
     tokens = f"It used {'at least ' * bool(root.unmetered)}{amount(root.tokens, 'tokens')}"
     if root.cost_usd is None:
         return f"{tokens}, at an unknown price."
-    return f"{tokens}, for {units.dollars(root.cost, floor=root.unpriced > 0)}."
+    return f"{tokens}, for {units.dollars(root.cost, root.unpriced > 0, root.cost_is_estimate)}."
 
 
 def _where_time_went(case: Case) -> str:

@@ -113,6 +113,7 @@ class Facts:
                     total.at,
                     msgspec.json.encode(total.usage).decode(),
                     total.stand_in,
+                    total.variant,
                 )
                 for total in batch.running_totals
             ],

@@ -14,6 +14,7 @@ from agenteye.engine.repositories import is_home, repository_on_disk, usual_spel
 MAX_SITES = 50_000
 _NESTS = (".worktrees", *(client.worktrees for client in all_clients() if client.worktrees))
 _WORKTREE = re.compile("/(?:{})/".format("|".join(map(re.escape, _NESTS))).replace("/", r"[\\/]"))
+_BESIDE = re.compile(r"[.-]worktrees[\\/]")
 _SITES = (
     "SELECT DISTINCT project, json_extract(facts, '$.checkout'), json_extract(facts, '$.repository'),"
     " json_extract(facts, '$.branch') NOT NULL"
@@ -84,7 +85,8 @@ def _settle(sites: list[_Site]) -> dict[str, str]:
     versioned = {*tops, *remotes, *(places[site.folder] for site in sites if site.on_a_branch)}
 
     def top_of(place: str) -> str:
-        for above in _folders_above(place):
+        beside = [place[: found.start()] for found in _BESIDE.finditer(place)]
+        for above in (*_folders_above(place), *beside):
             remote = remotes.get(place)
             if above in versioned and place not in tops and remote in (None, remotes.get(above, remote)):
                 place = above

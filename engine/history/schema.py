@@ -63,7 +63,7 @@ CREATE TABLE bills (log INTEGER, task INTEGER, lineage TEXT, usd REAL, at REAL, 
 CREATE UNIQUE INDEX bill_logs ON bills (log, task, lineage, usd);
 CREATE INDEX bill_tasks ON bills (task);
 CREATE INDEX bill_lineages ON bills (lineage);
-CREATE TABLE running_totals (log INTEGER, task INTEGER, model TEXT, at REAL, usage TEXT, stand_in TEXT);
+CREATE TABLE running_totals (log INTEGER, task INTEGER, model TEXT, at REAL, usage TEXT, stand_in TEXT, variant TEXT);
 CREATE INDEX running_total_logs ON running_totals (log);
 CREATE INDEX running_total_tasks ON running_totals (task);
 CREATE TABLE quotas (

@@ -1,5 +1,6 @@
 """Holds the ledger against the totals that clients keep themselves."""
 
+from functools import reduce
 from itertools import groupby
 from math import inf
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from agenteye.engine.history.scope import Scope
 from agenteye.engine.history.task import Task
 from agenteye.engine.history.tasks import Tasks
 from agenteye.engine.ledger.ledger import ALWAYS, Ledger, Window
-from agenteye.engine.model import Span, Usage, key_of, scoped
+from agenteye.engine.model import RunningTotal, Span, Usage, key_of, scoped
 
 # Float noise in a client's sum.
 _NOISE_USD = 1e-8
@@ -39,24 +40,26 @@ class Reconciler:
 
     def rests(self, task: Task) -> list[Span] | None:
         """A span for what each of its running totals holds beyond the single calls. None if it has no such total."""
-        query = "SELECT model, at, usage, stand_in FROM own_running_totals WHERE task = ? ORDER BY model, at"
+        query = "SELECT model, at, usage, stand_in, variant FROM own_running_totals WHERE task = ? ORDER BY model, at"
         totals = self._database.rows(query, task.key)
         rests = []
         for model, group in groupby(totals, key=lambda row: row[0]):
-            usage, at, stand_in = Usage(), None, ""
-            for _, at, used, stand_in in group:  # noqa: B007 (the last is the latest)
-                usage = usage.widest(self._database.decoded(_decode_usage, used))
+            its = list(group)
+            usage = reduce(Usage.widest, (self._database.decoded(_decode_usage, row[2]) for row in its))
+            _, at, _, stand_in, variant = its[-1]
             if not self._database.value("SELECT 1 FROM own_supersedes WHERE name = ?", key_of(stand_in)):
-                rests.append(self._rest(task, model, at, usage, stand_in))
+                rests.append(self._rest(task, RunningTotal(task.id, model, at, usage, stand_in, variant)))
         return rests if totals else None
 
-    def _rest(self, task: Task, model: str, at: float | None, usage: Usage, stand_in: str) -> Span:
+    def _rest(self, task: Task, total: RunningTotal) -> Span:
         # Calls made after the latest total are not in it.
-        seen = self._ledger.totals_of(self._tasks.family(task.key), Window(until=at or inf), model)
-        rest = _less(usage, Usage(seen.input, seen.cache_read, seen.cache_write, seen.cache_write_1h, seen.output))
-        span = Span(scoped(task.id, f"rest of {model}"), task.id, "model", name="closing summary")
-        span.start = span.end = at
-        span.status, span.model, span.usage, span.stand_in = "ok", model, rest, stand_in
+        seen = self._ledger.totals_of(self._tasks.family(task.key), Window(until=total.at or inf), total.model)
+        span = Span(scoped(task.id, f"rest of {total.model}"), task.id, "model", name="closing summary")
+        span.usage = _less(
+            total.usage, Usage(seen.input, seen.cache_read, seen.cache_write, seen.cache_write_1h, seen.output)
+        )
+        span.start = span.end = total.at
+        span.status, span.model, span.variant, span.stand_in = "ok", total.model, total.variant, total.stand_in
         span.count, span.summed, span.revised = 0 if seen.model_calls else 1, True, True
         return span
 

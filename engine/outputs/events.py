@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from operator import attrgetter
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from agenteye.engine.bounded import Recent
 from agenteye.engine.changes import ChangeSet
@@ -91,6 +91,7 @@ class Translator:
             yield self._event("audit", at, task.id if task else news.origin.label, recorded)
         for bill in (bill for bill in batch.bills if self._is_new((bill.lineage, bill.task, bill.cost_usd))):
             recorded = Recorded(bill.task, client_total_usd=bill.cost_usd, lineage=bill.lineage)
+            recorded.client_shares = tuple((each.model, astuple(each.usage), each.cost_usd) for each in bill.shares)
             yield self._event("audit", bill.at, bill.task, recorded)
 
     def _opened(self, task: Task, own_span: str | None, news: ChangeSet) -> Iterator[Event]:

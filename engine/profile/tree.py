@@ -38,6 +38,7 @@ class Node(Struct, gc=False, eq=False):
     calls: int = 0
     unmetered: int = 0
     unpriced: int = 0
+    cost_is_estimate: bool = False
     errors: int = 0
 
     @property
@@ -239,6 +240,7 @@ def _measure(node: Node, task: Task | None, material: Material) -> None:
             node.calls += child.calls
             node.unmetered += child.unmetered
             node.unpriced += child.unpriced
+            node.cost_is_estimate |= child.cost_is_estimate
             node.errors += child.errors
     node.start = start if start is not None else (task and task.first_at) or 0.0
     node.end = max(end or 0.0, node.start)
@@ -249,7 +251,8 @@ def _measure(node: Node, task: Task | None, material: Material) -> None:
         or span.client_cost_usd
         or (span.kind == "model" and span.end is not None)
     ):
-        cost = own_cost(span, material.prices)
+        cost, is_estimate = material.prices.charge_span(span)
+        node.cost_is_estimate |= is_estimate
         node.calls += 1
         node.tokens += span.usage.total if span.usage else 0
         node.unmetered += span.usage is None

@@ -47,6 +47,8 @@ def caveats(run: Run, width: Width) -> list[str]:
     notes += ["The run is too long to load whole; these are its latest spans."] * run.partial
     if width == "cost" and root.unpriced:
         notes.append(f"Left out for want of a price: {units.plural(root.unpriced, 'model call')}.")
+    if width == "cost" and root.cost_is_estimate:
+        notes.append("Some of the dollars are estimates.")
     if width == "tokens" and root.unmetered:
         notes.append(f"Left out for want of token counts: {units.plural(root.unmetered, 'model call')}.")
     return notes

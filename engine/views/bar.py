@@ -58,7 +58,7 @@ def bar_line(bar: Bar) -> str:
         name = (first.project or "").replace("\\", "/").rpartition("/")[2] or first.name
         parts[0] += f" ({_UNFIT_FOR_A_BAR.sub('', f'{first.host}:{name}' if first.host else name)[:_NAME_CHARS]})"
     parts += [f"{count} {kind}" for kind, count in Counter(row.alarm for row in rows if row.alarm).items()]
-    parts = [*(parts or ["idle"]), f"{units.dollars(bar.today.cost_usd, bool(bar.today.unpriced_calls))} today"]
+    parts = [*(parts or ["idle"]), f"{bar.today.dollars} today"]
     if fullest := max(bar.quotas, key=lambda quota: quota.used_percent, default=None):
         parts.append(f"{_UNFIT_FOR_A_BAR.sub('', fullest.client)} {window_name(fullest)} {fullest.used_percent:.0f}%")
     if bar.unreached:

@@ -9,7 +9,7 @@ def node_tokens(node: Node) -> str:
 
 
 def node_cost(node: Node) -> str:
-    return units.dollars(node.cost_usd, floor=node.unpriced > 0)
+    return units.dollars(node.cost_usd, node.unpriced > 0, node.cost_is_estimate)
 
 
 def short_project(project: str | None) -> str:

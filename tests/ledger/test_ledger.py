@@ -9,6 +9,7 @@ import pytest
 from agenteye.engine.config import Config, load_config
 from agenteye.engine.views.report import build_report
 from tests.claude_logs import prompt, reply, result
+from tests.readers import claude_logs as streams
 from tests.support import SHARED, T0, append, needs_shared, report_of, run_cli, session_on, span
 
 
@@ -126,3 +127,10 @@ def test_the_short_cut_for_counts_agrees_with_the_full_reader(tmp_path, seed):
         full = build_report(session.read_once(), "day")
     assert report_of(log, by="day")["rows"] == full["rows"]
     assert full["totals"]["model_calls"] == 399
+
+
+def test_what_a_running_total_adds_is_priced_at_its_calls_speed(tmp_path):
+    model = "claude-opus-4-8"
+    call = streams.streamed(streams.reply(1, 1, tokens=(1000, 1), usage={"speed": "fast"}, model=model))
+    log = append(tmp_path / "out.jsonl", streams.system("init", 0), call, streams.summary(2, (1000, 400), model=model))
+    assert report_of(log)["totals"]["cost_usd"] == (1000 * 10 + 400 * 50) / 1e6

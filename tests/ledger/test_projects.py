@@ -31,6 +31,7 @@ def calls(logs):
         (["/srv/a/.claude/worktrees/x/src", "/srv/a/.worktrees/y", "/srv/a-b"], {"/srv/a": 2, "/srv/a-b": 1}),
         (["/srv/a/web/ui", "/srv/a/", "/srv/a/web", "/srv/ab"], {"/srv/a": 3, "/srv/ab": 1}),
         (["c:\\a", "C:/a/", "\\\\?\\C:\\a\\.gemini\\worktrees\\x", "c:\\a\\b", "D:\\a"], {"C:\\a": 4, "D:\\a": 1}),
+        (["/srv/a", "/srv/a-worktrees/x", "/srv/b.worktrees/y"], {"/srv/a": 2, "/srv/b.worktrees/y": 1}),
         (["/", "/home/me", "/home/me/a", "/home/me/.worktrees/b"], None),
     ],
 )

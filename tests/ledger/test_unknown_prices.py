@@ -7,7 +7,7 @@ import pytest
 from agenteye.cli import main
 from agenteye.engine.config import Budget, Config
 from tests.claude_logs import bookkeeping, prompt, reply
-from tests.support import T0, append, live_totals, report_of, wait_for, watching
+from tests.support import T0, append, live_totals, report_of, run_cli, wait_for, watching
 
 NEW = "claude-opus-99"
 
@@ -35,6 +35,14 @@ def test_the_clients_total_is_shared_between_its_calls_and_marked(tmp_path, caps
     assert main(["report", str(tmp_path), "--by", "day"]) == 0
     assert "~$0.900" in capsys.readouterr().out
     assert report["audit"]["estimates"] == [f"no table has the rates of {NEW}, so its cost is the client's own figure"]
+
+
+def test_the_mark_and_the_figure_reach_a_scan_and_a_recording(tmp_path, capsys):
+    log = append(tmp_path / "s1.jsonl", prompt(0, "go"), reply(1, 1, model=NEW), bill(2, 0.3, 1))
+    assert main(["scan", str(log)]) == 0
+    assert "~$0.300" in capsys.readouterr().out
+    run_cli("watch", "-", "--plain", "--record", tmp_path / "kept.jsonl", input=log.read_text())
+    assert spent(report_of(tmp_path / "kept.jsonl")["totals"]) == (0.3, 0, 1)
 
 
 def test_a_total_prices_the_calls_before_it_when_it_arrives(tmp_path):

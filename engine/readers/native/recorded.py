@@ -7,6 +7,8 @@ from msgspec import Meta, Struct
 from agenteye.engine.model import Gate, Kind, Presence, State
 
 _Count = Annotated[int, Meta(ge=0, le=10**12)] | None
+_Tokens = Annotated[tuple[Annotated[int, Meta(ge=0, le=10**12)], ...], Meta(max_length=6)]
+_Dollars = Annotated[float, Meta(ge=0, le=1e9)]
 _Time = Annotated[float, Meta(ge=0, le=7e9)] | None
 # Ends the id of a span that was made up to stand for a task whose log has none.
 TASK_SPAN = "|#agent"
@@ -79,7 +81,7 @@ class Recorded(Struct, omit_defaults=True):
     same_outcome: bool | None = None
     aside: bool | None = None
     variant: str | None = None
-    client_cost_usd: Annotated[float, Meta(ge=0, le=1e9)] | None = None
+    client_cost_usd: _Dollars | None = None
     estimated: bool | None = None
     branch: str | None = None
     asked: tuple[str, ...] | None = None
@@ -97,5 +99,7 @@ class Recorded(Struct, omit_defaults=True):
     facts: TaskFacts | None = None
     supersedes: tuple[str, ...] = ()
     lower_bound: tuple[str, ...] = ()
-    client_total_usd: Annotated[float, Meta(ge=0, le=1e9)] | None = None
+    client_total_usd: _Dollars | None = None
     lineage: str | None = None
+    # Each model's part of that total: its name, its `Usage` and its dollars.
+    client_shares: Annotated[tuple[tuple[str, _Tokens, _Dollars], ...], Meta(max_length=50)] = ()

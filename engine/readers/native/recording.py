@@ -6,7 +6,7 @@ from msgspec import Meta, Raw, Struct, ValidationError, field
 from msgspec.structs import asdict
 
 from agenteye.engine.bounded import Recent
-from agenteye.engine.model import Bill, Kind, Level, Note, Span, Status, Usage
+from agenteye.engine.model import Bill, Kind, Level, Note, Share, Span, Status, Usage
 from agenteye.engine.parsing.collector import Collector
 from agenteye.engine.parsing.reader import NO_JSON, Count, Dollars, Foreign, Reader, Stamp, decoder
 from agenteye.engine.readers.native.events import VERSION
@@ -174,7 +174,8 @@ class RecordingReader(Reader):
         for reason in recorded.lower_bound:
             self.out.caveat(reason)
         if recorded.task and recorded.client_total_usd is not None:
-            self.out.bill(Bill(recorded.task, recorded.lineage or recorded.task, at, recorded.client_total_usd))
+            shares = tuple(Share(model, Usage(*tokens), usd) for model, tokens, usd in recorded.client_shares)
+            self.out.bill(Bill(recorded.task, recorded.lineage or recorded.task, at, recorded.client_total_usd, shares))
         if recorded.task and recorded.facts:
             self._learn(recorded.task, recorded.facts)
 

@@ -6,6 +6,7 @@ from typing import Any
 from agenteye.engine.bounded import Recent
 from agenteye.engine.model import Note, Usage, scoped
 from agenteye.engine.parsing.agent_cursor import AgentCursor
+from agenteye.engine.parsing.asking import Asking
 from agenteye.engine.parsing.collector import NOTE_CHARS, Collector
 from agenteye.engine.parsing.layouts import level_named
 from agenteye.engine.parsing.reader import Reader
@@ -33,6 +34,7 @@ class SelfwareTracingReader(Reader):
         self._ready_at = 0.0
         self._last: Note | None = None
         self._failure = ""
+        self._asking = Asking(out)
 
     @staticmethod
     def sniff(record: dict[str, Any], path: str) -> bool:
@@ -102,6 +104,7 @@ class SelfwareTracingReader(Reader):
         tokens = cursor.whole(scoped("selfware", f"tokens {at}"), "model", "tokens", at, at)
         tokens.parent, tokens.count, self._ready_at = call.id, 0, at
         self.out.usage(tokens, usage)
+        self._asking.reply(tokens)
         self.out.caveat(STREAMED_ONLY)
 
     def _tool(self, cursor: AgentCursor, message: str, fields: dict[str, str], at: float) -> None:
@@ -111,6 +114,7 @@ class SelfwareTracingReader(Reader):
             started.append(at)
             span = cursor.open(scoped("selfware", f"{name} {at}"), "tool", name, at)
             span.stand_in = traced_group(name, at)
+            self._asking.call(span)
             return
         took = fields.get("duration_ms", "")
         start = max(at - int(took) / 1000, 0.0) if took.isdecimal() and len(took) < 12 else at
@@ -118,6 +122,7 @@ class SelfwareTracingReader(Reader):
             started.remove(start := min(started, key=lambda each: abs(each - start)))
         span = cursor.whole(scoped("selfware", f"{name} {start}"), "tool", name, start, at)
         span.stand_in, self._ready_at = traced_group(name, start), at
+        self._asking.call(span)
         if message.startswith("Tool execution failed"):
             span.status = "error"
         self.out.output(span, fields.get("error") or message)

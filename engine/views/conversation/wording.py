@@ -24,7 +24,7 @@ def client_name(task: Task) -> str | None:
 
 
 def cost_of(node: Node) -> str:
-    return units.dollars(node.cost_usd, floor=node.unpriced > 0)
+    return units.dollars(node.cost_usd, node.unpriced > 0, node.cost_is_estimate)
 
 
 def overview(conversation: Conversation, zone: tzinfo | None) -> list[tuple[str, str]]:

@@ -11,17 +11,26 @@ from agenteye.engine import units
 from agenteye.engine.model import Quota
 from agenteye.engine.quota import ends_at, window_name
 
-TOKEN_KEYS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
+_TOKEN_KEYS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _SHORTEST_BAR, _LONGEST_BAR = 10, 30
-# Tokens are given in full while a name has this much room.
-_NAME_CELLS = 28
+# Tokens are given in the first form that leaves a name so much room.
+_NAME_CELLS = 22
+_FORMS = {
+    "exact": (">INPUT", ">CACHE READ", ">CACHE WRITE", ">OUTPUT"),
+    "short": (">INPUT", ">READ", ">WRITE", ">OUTPUT"),
+    "summed": (">TOKENS",),
+}
 
 
 def cost_text(totals: dict[str, Any]) -> str:
     if totals["cost_usd"] is None:
         return "unpriced"
     return units.dollars(totals["cost_usd"], totals["unpriced_calls"] > 0, totals["estimated_calls"] > 0)
+
+
+def tokens_in(totals: dict[str, Any]) -> int | None:
+    return None if totals["input_tokens"] is None else sum(totals[name] for name in _TOKEN_KEYS)
 
 
 def bar(share: float, cells: int) -> str:
@@ -33,15 +42,13 @@ def bar(share: float, cells: int) -> str:
 def ledger_table(grouping: str, rows: list[dict[str, Any]], totals: dict[str, Any]) -> list[str]:
     tools = grouping == "tool"
     # A row may hold nothing but tool calls, for which only the table by tool has a column.
-    shown = ("model_calls", *TOKEN_KEYS, "cost_usd", *(["tool_calls"] if tools else []))
+    shown = ("model_calls", *_TOKEN_KEYS, "cost_usd", *(["tool_calls"] if tools else []))
     rows = [row for row in rows if any(row[name] or row[name] is None for name in shown)]
     names = [row.get("name") or _from_home(row["key"]) for row in rows]
     longest = max(map(cell_len, (*names, grouping, "total")))
-    for exact in (True, False):
-        headings = [">RUNS", ">FAILED"] * tools + [">CALLS", ">INPUT"]
-        headings += [">CACHE READ", ">CACHE WRITE"] if exact else [">READ", ">WRITE"]
-        headings += [">OUTPUT", ">COST"]
-        figures = [_figures(row, tools, exact) for row in (*rows, totals)]
+    for form, token_headings in _FORMS.items():
+        headings = [*[">RUNS", ">FAILED"] * tools, ">CALLS", *token_headings, ">COST"]
+        figures = [_figures(row, tools, form) for row in (*rows, totals)]
         columns = zip((heading[1:] for heading in headings), *figures, strict=True)
         left = room() - sum(max(map(len, column)) + 2 for column in columns) - 2
         if left >= min(longest, _NAME_CELLS) + _SHORTEST_BAR:
@@ -75,9 +82,10 @@ def _usd(row: dict[str, Any]) -> float:
     return float(row["cost_usd"] or 0)
 
 
-def _figures(row: dict[str, Any], tools: bool, exact: bool) -> list[str]:
+def _figures(row: dict[str, Any], tools: bool, form: str) -> list[str]:
     calls = [f"{row[name]:,}" for name in (*(("tool_calls", "tool_errors") if tools else ()), "model_calls")]
-    tokens = (f"{row[name]:,}" if exact and row[name] is not None else units.count(row[name]) for name in TOKEN_KEYS)
+    counts = [tokens_in(row)] if form == "summed" else [row[name] for name in _TOKEN_KEYS]
+    tokens = (f"{count:,}" if form == "exact" and count is not None else units.count(count) for count in counts)
     return [*calls, *tokens, cost_text(row)]
 
 

@@ -1,10 +1,12 @@
 """A report as text tables."""
 
+import sys
+import textwrap
 from collections.abc import Iterable
 from typing import Any
 
-from agenteye.cli.ledger_text import TOKEN_KEYS, cost_text, ledger_table, quota_table
-from agenteye.cli.tables import table
+from agenteye.cli.ledger_text import cost_text, ledger_table, quota_table, tokens_in
+from agenteye.cli.tables import room, table
 from agenteye.engine import units
 from agenteye.engine.alerts.causes import NO_RULE
 from agenteye.engine.glyphs import asciified
@@ -23,7 +25,8 @@ def print_report(report: Report, grouping: str | None, engine: Engine) -> None:
     ]
     if not grouping:
         sections += [_tasks(report["tasks"]), _alerts(report["alerts"]), _patterns(report["patterns"])]
-    sections.append(_footnotes(report))
+    wrapper = textwrap.TextWrapper(room(), subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+    sections.append([wrapper.fill(line) if sys.stdout.isatty() else line for line in _footnotes(report)])
     text = "\n\n".join("\n".join(section) for section in sections if section)
     print(asciified(text) if engine.config.ascii else text)
 
@@ -49,11 +52,10 @@ def _tasks(tasks: Iterable[dict[str, Any]]) -> list[str]:
 
     def add(task: dict[str, Any], depth: int) -> None:
         totals = task["totals"]
-        tokens = None if totals["input_tokens"] is None else sum(totals[name] for name in TOKEN_KEYS)
         name = ("  " * (depth - 1) + "└ " if depth else "") + (
             f"{task['host']}: " if task["host"] and not depth else ""
         )
-        figures = (units.duration(task["duration_ms"] / 1000), units.count(tokens), cost_text(totals))
+        figures = (units.duration(task["duration_ms"] / 1000), units.count(tokens_in(totals)), cost_text(totals))
         rows.append((name + task["name"], task["state"], *figures, task["status_line"]))
         for child in latest:
             if child["parent"] == task["id"]:

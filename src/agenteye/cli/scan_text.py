@@ -62,7 +62,7 @@ def _runs(digests: list[Digest]) -> list[str]:
     rows = [
         (
             digest.run,
-            units.dollars(digest.cost_usd, digest.unpriced_calls > 0),
+            units.dollars(digest.cost_usd, digest.unpriced_calls > 0, digest.cost_is_estimate),
             units.dollars(digest.saves_usd),
             digest.name,
         )
