@@ -8,9 +8,10 @@ from agenteye.engine.alerts.causes import Cause
 from agenteye.engine.alerts.errors import BURST
 from agenteye.engine.alerts.failures import Failure
 from agenteye.engine.alerts.incidents import Incidents
-from agenteye.engine.alerts.rule import Rule, is_by_client
+from agenteye.engine.alerts.rule import Rule
 from agenteye.engine.bounded import Recent
 from agenteye.engine.history.task import Task
+from agenteye.engine.live.status import is_by_client
 from agenteye.engine.model import Note, Span
 from agenteye.engine.pipeline import Engine
 

@@ -8,10 +8,11 @@ from agenteye.engine.alerts.alert import Evidence
 from agenteye.engine.alerts.book import AlertBook
 from agenteye.engine.alerts.failures import Failure
 from agenteye.engine.alerts.incidents import Incidents
-from agenteye.engine.alerts.rule import Rule, is_by_client
+from agenteye.engine.alerts.rule import Rule
 from agenteye.engine.alerts.stall import MILD
 from agenteye.engine.alerts.streaks import is_waiting
 from agenteye.engine.history.task import Task
+from agenteye.engine.live.status import is_by_client
 from agenteye.engine.model import Span
 from agenteye.engine.pipeline import Engine
 

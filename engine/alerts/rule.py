@@ -6,12 +6,6 @@ from agenteye.engine.alerts.incidents import Incidents
 from agenteye.engine.history.task import Task
 from agenteye.engine.model import Note, Span
 from agenteye.engine.pipeline import Engine
-from agenteye.engine.readers import client_of
-
-
-def is_by_client(task: Task) -> bool:
-    """As opposed to a program of the user's own, or a plain log. A recording names its client."""
-    return not task.passive and bool(task.client or not client_of(task.format).traced)
 
 
 class Rule:

@@ -18,12 +18,12 @@ from agenteye.engine.alerts.obstacle import ObstacleRule
 from agenteye.engine.alerts.outage import OutageRule
 from agenteye.engine.alerts.past_stall import PastStallRule
 from agenteye.engine.alerts.quota import QuotaRule
-from agenteye.engine.alerts.rule import is_by_client
 from agenteye.engine.alerts.stall import StallRule
 from agenteye.engine.bounded import Recent
 from agenteye.engine.changes import ChangeSet, Listener
 from agenteye.engine.derivation import Record, moment
 from agenteye.engine.history.task import Task
+from agenteye.engine.live.status import is_by_client
 from agenteye.engine.model import Span, key_of
 from agenteye.engine.pipeline import Engine
 

@@ -93,6 +93,11 @@ def status_of(
     )
 
 
+def is_by_client(task: Task) -> bool:
+    """As opposed to a program of the user's own, or a plain log. A recording names its client."""
+    return not task.passive and bool(task.client or not client_of(task.format).traced)
+
+
 def held_up(task: Task) -> OpenCall | None:
     """Of a task's open calls, the one that most looks as if it waited for the user."""
     calls = [call for call in _calls(task) if call.kind == "tool" and call.gate != "running"]
@@ -184,7 +189,7 @@ def _judge(
     if cut_off:  # a guess, since what was piped in may be a copy of a log that goes on
         return _Verdict("stalled", "dead", True, verdict.call, doing)
     if abandoned:  # a client logs nothing when it is closed, while a program of the user's should have
-        return _Verdict("stalled" if client_of(task.format).traced else "done", "unfinished", True, verdict.call, doing)
+        return _Verdict("done" if is_by_client(task) else "stalled", "unfinished", True, verdict.call, doing)
     patience = _MODEL_PATIENCE if running and verdict.template == "thinking" else 1
     timed = max((call for call in _calls(task) if call.timeout), key=lambda call: call.timeout or 0, default=None)
     if silence <= max(timing.stall_seconds * patience, (timed.timeout or 0) + KILLING_SECONDS if timed else 0):
