@@ -1,6 +1,7 @@
 """`agenteye search`."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -43,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    gc.set_threshold(50_000)  # imports and listings make many objects and next to no cycles
     from agenteye.engine.glyphs import asciified
     from agenteye.engine.history.text_index import MAX_QUERY_CHARS, terms_of
     from agenteye.engine.views.conversation.hits import SPREAD, find
