@@ -21,7 +21,7 @@ MAX_SCANNED = 20_000
 MAX_SPREAD = 2000
 SNIPPET_CHARS, _LEAD_CHARS = 160, 40
 _MARKS_WEIGHED = 200
-_PAGE_ROWS = 200
+_PAGE_ROWS = 100
 _IN_SCOPE = f"+log {IN_LIST} AND at BETWEEN ? AND ?"
 _NEWEST = f"SELECT id FROM messages INDEXED BY message_times WHERE {_IN_SCOPE} ORDER BY at DESC LIMIT ?"
 _FOUND = "SELECT rowid FROM words WHERE words MATCH ?"
@@ -81,10 +81,10 @@ def _count(texts: Texts, expression: str) -> int:
 
 def _passages(texts: Texts, scope: Scope, query: str, *values: object) -> Iterator[Passage]:
     """Of the ids that a query gives, in its order."""
-    database, bounds = texts.database, scope.bounds
-    chosen = f"SELECT id FROM messages NOT INDEXED WHERE id {IN_LIST} AND {_IN_SCOPE}"
+    database, logs = texts.database, set(scope.logs)
+    dated = f"SELECT id, log FROM messages NOT INDEXED WHERE id {IN_LIST} AND at BETWEEN ? AND ?"
     for page in database.pages(_PAGE_ROWS, query, *values):
-        within = set(database.column(chosen, listed(page), *bounds))
+        within = {number for number, log in database.rows(dated, listed(page), scope.since, scope.until) if log in logs}
         yield from (row.passage for row in texts.numbered([number for number in page if number in within]))
 
 

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
+from operator import itemgetter
 from typing import NamedTuple
 
 from agenteye.engine.history.database import IN_LIST, listed
@@ -21,6 +22,9 @@ PER_TASK = 5
 _SPARE = 4
 SPREAD = "No one message has all of the words; these conversations have them in several."
 _ROLES = {"prompt": "user", "reply": "assistant"}
+_PLACED_AT_ONCE = 30
+
+_Row = tuple[Passage, Span, Task]
 
 
 class Hit(NamedTuple):
@@ -60,31 +64,49 @@ class Found(NamedTuple):
 def find(engine: Engine, library: Library, terms: list[Term], limit: int, project: str | None = None) -> Found:
     tasks, logs = (None, library.logs) if project is None else _within(engine, project)
     texts, scope = library.texts, Scope(logs, *engine.ledger.window)
-    rows = list(islice(_placed(engine, matches(texts, terms, scope), tasks), limit * _SPARE))
+
+    def best(passages: Iterator[Passage]) -> tuple[list[_Row], bool]:
+        return _chosen(_placed(engine, _literal_first(passages, terms, limit * _SPARE), tasks), limit)
+
+    rows, more = best(matches(texts, terms, scope))
     if spread := not rows:
-        rows = list(islice(_placed(engine, spread_matches(texts, terms, scope), tasks), limit * _SPARE))
-    # The index drops punctuation, which may be what tells `a.b` from `a b`.
-    if literals := [folded(term.text.rstrip("*")) for term in terms if not term.text.rstrip("*").isalnum()]:
-        rows.sort(key=lambda row: -sum(map(folded(searched_text(row[0].role, row[0].text)).__contains__, literals)))
-    seen: Counter[str] = Counter()
-    crowded = []
-    for index, (_, _, task) in enumerate(rows):
-        seen[task.id] += 1
-        crowded.append((seen[task.id] > PER_TASK, index))
+        rows, more = best(spread_matches(texts, terms, scope))
     pattern, hits = marker(terms), []
-    for passage, span, task in (rows[index] for index in sorted(index for _, index in sorted(crowded)[:limit])):
+    for passage, span, task in rows:
         at = span.start if span.kind == "turn" and span.start else passage.at
         role = _ROLES.get(passage.role, "tool")
         hits.append(Hit(task, engine.tasks.project_of(task), span, at, role, snippet_of(passage, pattern)))
-    return Found(hits, len(rows) > limit, spread and bool(hits))
+    return Found(hits, more, spread and bool(hits))
 
 
-def _placed(
-    engine: Engine, passages: Iterator[Passage], tasks: set[int] | None
-) -> Iterator[tuple[Passage, Span, Task]]:
+def _literal_first(passages: Iterator[Passage], terms: list[Term], among: int) -> Iterator[Passage]:
+    """The index drops punctuation, which may be what tells `a.b` from `a b`."""
+    literals = [folded(text) for term in terms if term.words and not (text := term.text.rstrip("*")).isalnum()]
+
+    def lacking(passage: Passage) -> int:
+        text = folded(searched_text(passage.role, passage.text))
+        return sum(literal not in text for literal in literals)
+
+    return chain(sorted(islice(passages, among), key=lacking), passages) if literals else passages
+
+
+def _chosen(rows: Iterator[_Row], limit: int) -> tuple[list[_Row], bool]:
+    """In their order, and whether there are more."""
+    seen: Counter[str] = Counter()
+    met: list[tuple[bool, int, _Row]] = []
+    welcome = 0
+    for index, row in enumerate(islice(rows, limit * _SPARE)):
+        seen[row[2].id] += 1
+        met.append((crowded := seen[row[2].id] > PER_TASK, index, row))
+        if (welcome := welcome + (not crowded)) > limit:
+            break
+    return [row for _, _, row in sorted(sorted(met)[:limit], key=itemgetter(1))], len(met) > limit
+
+
+def _placed(engine: Engine, passages: Iterator[Passage], tasks: set[int] | None) -> Iterator[_Row]:
     """Text whose span is gone stood in for a better record."""
     said: set[tuple[object, ...]] = set()
-    while some := list(islice(passages, 100)):
+    while some := list(islice(passages, _PLACED_AT_ONCE)):
         spans = engine.spans.get_many([passage.span for passage in some])
         for passage in some:
             span = spans.get(passage.span)
