@@ -48,6 +48,7 @@ def answer(client: str, hooks: Hooks, what: str, given: Json, config_file: str |
     stopped = hooks.end_turn(given, reason) if what == "tool" else Stopped({"decision": "block", "reason": reason})
     did = REFUSED_PROMPT if what == "prompt" else "ended the turn" if stopped.ended_turn else "refused a call"
     _report(client, call.session, cause, did)
+    stopped.last_act()
     return stopped.reply
 
 

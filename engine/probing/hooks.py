@@ -25,6 +25,8 @@ class Stopped(NamedTuple):
     reply: Json
     # False if only the one call could be refused.
     ended_turn: bool = True
+    # What ends the turn where the reply cannot. That may end the hook with it, so it is done last.
+    last_act: Callable[[], None] = lambda: None
 
 
 class Hooks(NamedTuple):

@@ -20,19 +20,25 @@ def _home(environment: Environment) -> str:
 def _end_turn(given: Json, reason: str) -> Stopped:
     import psutil
 
+    from agenteye.engine.readers.codex.live import daemon
+
+    reply = denial("PreToolUse", reason)
+    # A daemon that runs this hook holds a thread, and so has had its first caller.
+    with contextlib.suppress(psutil.Error):
+        runner = next((above for above in psutil.Process().parents() if above.name().startswith("codex")), None)
+        if runner and daemon.is_daemon(runner.cmdline()):
+            return Stopped(reply, last_act=lambda: _interrupt(given))
+    return Stopped(reply, ended_turn=False)
+
+
+def _interrupt(given: Json) -> None:
     from agenteye.engine.probing.local import LocalMachine
     from agenteye.engine.probing.machine import Unseen
     from agenteye.engine.readers.codex.live import daemon
 
-    reply, home = denial("PreToolUse", reason), os.path.expanduser(_home(Environment(os.environ)))
-    # A daemon that runs this hook holds a thread, and so has had its first caller.
-    with contextlib.suppress(Unseen, psutil.Error):
-        runner = next((above for above in psutil.Process().parents() if above.name().startswith("codex")), None)
-        if runner and daemon.is_daemon(runner.cmdline()):
-            session = given.get("agent_id") or given["session_id"]
-            daemon.interrupt(LocalMachine(), f"{home}/{daemon.SOCKET}", session, given.get("turn_id"))
-            return Stopped(reply)
-    return Stopped(reply, ended_turn=False)
+    socket = f"{os.path.expanduser(_home(Environment(os.environ)))}/{daemon.SOCKET}"
+    with contextlib.suppress(Unseen):
+        daemon.interrupt(LocalMachine(), socket, given.get("agent_id") or given["session_id"], given.get("turn_id"))
 
 
 HOOKS = Hooks(
