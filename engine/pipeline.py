@@ -154,9 +154,10 @@ class Engine:
         kin = kin_of(self.tasks, self.signals, task, now)
         return status_of(task, now, self.config, self.signals, kin, task.source in self.ended)
 
-    def announce(self, task: Task) -> None:
-        """A look has shown something new of it."""
-        self._follow_status(task, live=True)
+    def announce(self, task: Task, live: bool) -> None:
+        """A look has shown something new of it. What is not `live` is left to the next tick."""
+        self._ticking.put(task.id, None)
+        self._follow_status(task, live)
 
     def context_window(self, task: Task) -> int | None:
         """Known only if the log or the price table says it and the task has not already gone past it."""

@@ -68,9 +68,9 @@ class Roll:
             if name not in before or not signal.says_the_same(before[name].signal):
                 changed.add(name)
         self._sighted[lookout] = sightings
-        for task in filter(None, map(tasks.named, sorted(changed) if news else ())):
+        for task in filter(None, map(tasks.named, sorted(changed))):
             for each in (task, *below(tasks, task)):
-                engine.announce(each)
+                engine.announce(each, news)
         engine.changes += bool(changed)
         return bool(changed)
 
