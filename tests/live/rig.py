@@ -9,8 +9,8 @@ import shlex
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -18,7 +18,8 @@ import psutil
 import pytest
 
 from agenteye.engine.probing.machine import UNDER
-from tests.support import AGENTEYE, SHARED, program, run_cli
+from tests.ssh.servers import Server
+from tests.support import AGENTEYE, SHARED, append, program, run_cli
 
 HERE = Path(__file__).parent
 RIG = SHARED / "tools" / "rig"
@@ -61,6 +62,7 @@ class Stage:
         self.rig.env["RIG_FOLDER"] = str(RIG)
         self.rig.init()
         self.home, self.tmux, self.screen = self.rig.home, self.rig.tmux, self.rig.screen
+        self.ready = agentrig.READY
         self.env = {"HOME": str(self.home), "PATH": os.environ["PATH"], "LANG": "C.UTF-8", UNDER: str(os.getpid())}
         self._closing = contextlib.ExitStack()
         self._closing.callback(shutil.rmtree, self.rig.root, ignore_errors=True)
@@ -118,7 +120,7 @@ class Stage:
     def is_quiet(self, state):
         """A loop calls about once a second."""
         before = self.calls(state)
-        time.sleep(4)
+        time.sleep(3)
         return self.calls(state) == before
 
     def run(self, *arguments, **variables):
@@ -129,45 +131,63 @@ class Stage:
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 
-    def task(self, state, line="", *sources):
-        """The one top task, once a new agenteye sees it in this state for sure."""
+    def task(self, identity=None):
+        """The one top task, or the one named, as a new agenteye sees it."""
+        tasks = self.json("status")["tasks"]
+        (task,) = [task for task in tasks if task["id"] == identity or not (identity or task["parent"])]
+        return task
 
-        def fits(tasks):
-            seen = [(task["state"], line in task["status_line"], task["state_is_guess"]) for task in tasks]
-            return seen == [(state, True, False)]
-
-        def tops():
-            return [task for task in self.json("status", *sources)["tasks"] if not task["parent"]]
-
-        return eventually(tops, fits)[0]
+    def ssh(self):
+        """The arguments that reach this home as the host `box`."""
+        server = Server(self.rig.root / "ssh", environment={"HOME": self.home})
+        self._closing.callback(server.close)
+        return "--ssh-command", server.command(), "--no-cache"
 
     def watch(self, *arguments):
-        """Starts an agenteye that stays. Returns what gives its lines, and the tasks and alerts that it has told of."""
-        files = [self.rig.root / name for name in ("lines", "states", "alerts")]
-        for file in files:
-            file.write_text("")
-        hooks = ("--on-state", f"cat >>{files[1]}", "--on-alert", f"cat >>{files[2]}")
-        with files[0].open("w") as out:
-            command = [*AGENTEYE, "watch", "--plain", *hooks, *map(str, arguments)]
-            process = subprocess.Popen(command, env=self.env, stdin=subprocess.DEVNULL, stdout=out, stderr=sys.stderr)
-        self._closing.callback(process.wait)
-        self._closing.callback(process.terminate)
-        return Watch(*files)
+        """Starts an agenteye that stays."""
+        watch = Watch(Path(tempfile.mkdtemp(dir=self.rig.root)), arguments, self.env)
+        self._closing.callback(watch.close)
+        return watch
+
+    def in_a_pane(self, *arguments):
+        """agenteye on a terminal in the agents' own tmux."""
+        variables = [f"{name}={value}" for name, value in self.env.items()]
+        command = f"{shlex.join(['env', *variables, *AGENTEYE, *arguments])}; echo exit=$?; exec cat"
+        return self.tmux("new-window", "-P", "-F", "#{pane_id}", command)
+
+    def current_pane(self):
+        return self.tmux("display", "-p", "#{pane_id}")
 
 
 class Watch:
-    def __init__(self, lines, states, alerts):
-        self._lines, self._states, self._alerts = lines, states, alerts
+    def __init__(self, folder, arguments, env):
+        self._states, self._alerts = (append(folder / name, "") for name in ("states", "alerts"))
+        hooks = ("--on-state", f"cat >>{self._states}", "--on-alert", f"cat >>{self._alerts}")
+        command = [*AGENTEYE, "watch", "--plain", *hooks, *arguments]
+        self._process = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
+        # Its statuses, each with when it came.
+        self.lines = [(0, "")]
+        self._reader = threading.Thread(target=self._read)
+        self._reader.start()
+
+    def _read(self):
+        with self._process.stdout as out:
+            for line in out:
+                self.lines += [(time.time(), line)] * (line.split()[1] not in ("ALERT", "source"))
+
+    def close(self):
+        self._process.terminate()
+        self._process.wait()
+        self._reader.join()
 
     def says(self, pattern):
-        """Waits until that is its latest status."""
-
-        def latest():
-            return "".join([line for line in self._lines.read_text().splitlines() if " ALERT " not in line][-1:])
-
-        return eventually(latest, lambda line: re.search(pattern, line) and "(guess)" not in line)
+        """Waits until that is its latest status, and no guess. Returns when it became so."""
+        return eventually(
+            lambda: self.lines[-1], lambda last: re.search(pattern, last[1]) and "(guess)" not in last[1]
+        )[0]
 
     def told(self, count):
+        """What `--on-state` was given, once there are so many."""
         lines = eventually(lambda: self._states.read_text().splitlines(), lambda lines: len(lines) >= count)
         return list(map(json.loads, lines))
 
