@@ -109,6 +109,14 @@ class Spans:
         spans, wanted = self.get_many(self._database.column(query, listed(tasks), limit)).values(), set(tasks)
         return [span for span in spans if span.writes and key_of(span.task) in wanted]
 
+    def calls_since(self, task: int, since: float, seconds: float) -> dict[int, int]:
+        """How many model and tool calls a task's logs hold for each stretch of so many seconds, numbered from 0."""
+        query = (
+            "SELECT CAST((at - ?2) / ?3 AS INTEGER), count(DISTINCT key) FROM own_sightings"
+            " WHERE task = ?1 AND at >= ?2 AND (calls OR tools) GROUP BY 1"
+        )
+        return dict(self._database.rows(query, task, since, seconds))
+
     def times_within(self, tasks: list[int], since: float, until: float) -> list[float]:
         """At which any of these tasks' spans began or ended."""
         query = (
