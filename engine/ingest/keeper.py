@@ -60,7 +60,7 @@ class Keeper:
             row = found[0] if found else None
             alone = self._reads_alone(log, private)
             current = None if following or alone else self._current(log, found, detailed)
-            holds = bool(row and not log.is_database and (current or still_holds(log, row.cursor.files, source)))
+            holds = bool(row and not log.is_database and (current or self._still_holds(log, row.cursor)))
             if current or (row and not alone and self._can_go_on(log, row, detailed, holds)):
                 row = current or found[0]
                 planned[log] = self._resumed(log, row, current is not None)
@@ -145,6 +145,9 @@ class Keeper:
     @cached_property
     def _is_lasting(self) -> Callable[[str], bool]:
         return below(self.source.default_folders())
+
+    def _still_holds(self, log: Log, cursor: Cursor) -> bool:
+        return (cursor.complete and is_unchanged(log, cursor.files)) or still_holds(log, cursor.files, self.source)
 
     def _keeping_roots(self) -> list[str]:
         """Where what was deleted still counts."""
