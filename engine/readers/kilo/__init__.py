@@ -2,7 +2,7 @@
 
 from agenteye.engine.parsing.client import Client
 from agenteye.engine.readers.opencode import CLIENT as OPENCODE
-from agenteye.engine.readers.opencode import database_paths
+from agenteye.engine.readers.opencode import RAW_DATABASE, database_paths
 
 CLIENT = Client(
     name="kilo",
@@ -15,7 +15,7 @@ CLIENT = Client(
     databases=(r"kilo[^/]*", r"kilo/[^/]*"),
     home_marks=(r"kilo(?:-[\w.-]+)?\.db",),
     side_folders=OPENCODE.side_folders,
-    private_names=(r"kilo\.jsonc?",),
+    private_names=(r"kilo\.jsonc?", f"kilo{RAW_DATABASE}"),
     private_paths=(r"/\.config/kilo/",),
     programs=("kilo", ".kilo", "kilocode"),
     resume=("kilo", "--session", "{id}"),

@@ -4,6 +4,9 @@ import posixpath
 
 from agenteye.engine.parsing.client import Client, Environment
 
+# The bytes of a `-wal` or a backup hold the tables of credentials too.
+RAW_DATABASE = r".*\.db[.-](?!.*db$).+"
+
 
 def database_paths(environment: Environment, name: str, variable: str) -> list[str]:
     """One database for each release channel. The variable may name another, absolutely or within the folder."""
@@ -23,7 +26,7 @@ CLIENT = Client(
     databases=(r"opencode[^/]*", r"opencode/[^/]*"),
     home_marks=(r"opencode(?:-[\w.-]+)?\.db",),
     side_folders=("bin/", "log/", "repos/", "snapshot/", "storage/", "tool-output/", "worktree/"),
-    private_names=(r"opencode\.jsonc?", r"mcp-auth\.json"),
+    private_names=(r"opencode\.jsonc?", r"mcp-auth\.json", f"opencode{RAW_DATABASE}"),
     private_paths=(r"/\.config/opencode/",),
     programs=("opencode", ".opencode"),
     resume=("opencode", "--session", "{id}"),

@@ -16,6 +16,7 @@ from agenteye.engine.sources.ssh.link import LinkDown
 from agenteye.engine.sources.ssh.prefetch import Prefetch
 from agenteye.engine.sources.ssh.remote import Remote
 from agenteye.engine.sources.tree import TreeSource
+from agenteye.engine.sources.walk import DATABASE_SUFFIXES
 
 if TYPE_CHECKING:
     from agenteye.engine.sources.walk import Row, Start
@@ -104,6 +105,8 @@ class SshSource(TreeSource):
             return remote.stat(paths)
 
     def read_ahead(self, files: list[FileInfo]) -> None:
+        # A database may hold credentials, so only the rows that are asked for cross the link.
+        files = [file for file in files if not file.path.endswith(DATABASE_SUFFIXES)]
         self._prefetch = Prefetch(self._remote, files) if self._remote else None
 
     def read(self, file: FileInfo, offset: int, size: int) -> bytes:
