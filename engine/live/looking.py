@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 # While some client is open, and while none is.
 LOOK_SECONDS, IDLE_SECONDS = 0.5, 1.0
+# So much of the time that a look took, as over ssh, is taken off the pause after it.
+_OVERLAP_SECONDS = 0.3
 # On a machine with very many agents, looking takes at most this share of a core.
 _CORE_SHARE = 0.05
 _LONGEST_PAUSE_SECONDS = 5.0
@@ -43,13 +45,15 @@ class Looking:
         while True:
             woken.wait(pause)
             woken.clear()
-            began = time.thread_time()
+            began, spent = time.monotonic(), time.thread_time()
             try:
                 self._look(lookout)
             except Stopping:
                 return
-            usual = LOOK_SECONDS if lookout.sees_any else IDLE_SECONDS
-            pause = min(max(usual, (time.thread_time() - began) / _CORE_SHARE), _LONGEST_PAUSE_SECONDS)
+            usual = (LOOK_SECONDS if lookout.sees_any else IDLE_SECONDS) - min(
+                time.monotonic() - began, _OVERLAP_SECONDS
+            )
+            pause = min(max(usual, (time.thread_time() - spent) / _CORE_SHARE), _LONGEST_PAUSE_SECONDS)
 
     def has_looked(self, source: Source) -> bool:
         """Asked, on the engine's thread, once a source's logs are read. What that look finds is history, not news."""

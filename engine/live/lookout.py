@@ -23,7 +23,7 @@ from agenteye.engine.sources.tree import TreeSource
 # A signal outlives a few looks that fail, and then the log has the word again.
 LIFE_SECONDS = 10.0
 # What a process wrote last must have been read before its end is judged.
-_GRACE_SECONDS = 0.7
+_GRACE_SECONDS = 0.45
 
 
 class Sighting(NamedTuple):
@@ -42,16 +42,14 @@ class Lookout:
         self._probes: dict[Client, Probe] = {}
         self._before: dict[str, Signal] = {}
         self._known: set[str] = set()
+        # Whether its latest look found any client open.
+        self.sees_any = False
 
     def path_of(self, label: str) -> str | None:
         """The path on this machine of a file that the user knows by `label`."""
         prefix = self.source.label("/")[:-1]
         path = label.removeprefix(prefix)
         return path if label.startswith(prefix) and self.source.covers(path) else None
-
-    @property
-    def sees_any(self) -> bool:
-        return any(signal.state != "gone" for signal in self._before.values())
 
     def probe(self, client: Client) -> Probe:
         if client not in self._probes:
@@ -103,6 +101,7 @@ class Lookout:
                 state: Told = "waiting" if signal.was == "waiting" else "open"
                 signal = Signal("look", state, signal.was_at, signal.was_at, signal.expires)
             dated[name] = Sighting(client, signal)
+        self.sees_any = any(signal.state != "gone" for _, signal in dated.values())
         return dated
 
 

@@ -65,7 +65,7 @@ def test_two_in_one_folder_are_told_apart_and_an_exit_is_no_alarm(stage, client)
     watch = stage.watch()
     watch.says("waiting|blocked")
     stage.rig.type(idle, "/exit" if client == "claude" else "/quit")
-    watch.says("done")
+    watch.says("  Done")
     assert (shown(stage.task(tasks[idle]["id"])), watch.told(0), watch.alerts()) == (("done", None, False), [], [])
 
     assert stage.run("stop", tasks[asking]["id"], "--yes").returncode == 0
@@ -134,7 +134,7 @@ def test_claudes_menu_question_limit_and_background_work(stage):
 def test_a_headless_claude_ends_quietly_or_is_ended_by_its_process(stage):
     watch = stage.watch()
     stage.shows(stage.launch("claude -p 'Please do rig:finished now'"), "All done here")
-    watch.says("done")
+    watch.says("  Done")
     assert (watch.told(0), watch.alerts(), stage.json("report")["alerts"]) == ([], [], [])
     stage.launch("claude -p 'Please do rig:loop now'")
     eventually(lambda: stage.calls("loop"), lambda calls: calls > 1)

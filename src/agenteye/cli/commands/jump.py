@@ -12,7 +12,6 @@ from agenteye.engine.errors import AgenteyeError
 if TYPE_CHECKING:
     from agenteye.engine.live.agent import Agent
     from agenteye.engine.live.jump import Jumped
-    from agenteye.engine.pipeline import Engine
     from agenteye.engine.probing.signal import Seat
 
 SUMMARY = "go to an agent's tmux pane"
@@ -29,10 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from agenteye.engine.live.jump import jump
+    from agenteye.engine.views.needs import neediest
 
     with following(options) as monitor:
         if options.task is None:
-            identity = monitor.looking.on_engine(lambda: _neediest(monitor.engine))
+            identity = monitor.looking.on_engine(lambda: neediest(monitor.engine))
         else:
             identity = identity_of(monitor, options.task)
         agent = monitor.looking.agent(identity)
@@ -46,15 +46,6 @@ def arrive(jumped: "Jumped") -> int:
         os.execvp(jumped.attach[0], jumped.attach)
     say(jumped.message)
     return 0
-
-
-def _neediest(engine: "Engine") -> str:
-    from agenteye.engine.views.needs import needs_of
-
-    needy = [need for need in needs_of(engine) if need.is_open]
-    if not needy:
-        raise AgenteyeError("no running agent needs you")
-    return next((need for need in needy if need.in_tmux), needy[0]).id
 
 
 def seat_of(agent: "Agent") -> "Seat":
