@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
@@ -42,6 +43,8 @@ class Looking:
 
     def keep_looking(self, lookout: Lookout) -> None:
         woken, pause = self._woken[lookout], None
+        # One dear look, such as the first with its imports, is no reason to look less often.
+        costs = deque([0.0], maxlen=3)
         while True:
             woken.wait(pause)
             woken.clear()
@@ -50,10 +53,10 @@ class Looking:
                 self._look(lookout)
             except Stopping:
                 return
-            usual = (LOOK_SECONDS if lookout.sees_any else IDLE_SECONDS) - min(
-                time.monotonic() - began, _OVERLAP_SECONDS
-            )
-            pause = min(max(usual, (time.thread_time() - spent) / _CORE_SHARE), _LONGEST_PAUSE_SECONDS)
+            costs.append(time.thread_time() - spent)
+            took = min(time.monotonic() - began, _OVERLAP_SECONDS)
+            usual = (LOOK_SECONDS if lookout.sees_any else IDLE_SECONDS) - took
+            pause = min(max(usual, min(costs) / _CORE_SHARE), _LONGEST_PAUSE_SECONDS)
 
     def has_looked(self, source: Source) -> bool:
         """Asked, on the engine's thread, once a source's logs are read. What that look finds is history, not news."""
