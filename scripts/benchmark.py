@@ -11,9 +11,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import conversation, database, growth, history, screen
+from benchmarks import agents, conversation, database, growth, history, screen
 
-PARTS = ("report", "screen", "live", "search", "conversation", "growth", "database")
+PARTS = ("report", "screen", "live", "search", "conversation", "growth", "database", "agents")
 
 
 def main():
@@ -44,6 +44,8 @@ def main():
             conversation.search(options.history.resolve() / "logs", scratch, options.runs)
         if "conversation" in parts:
             conversation.reading(scratch, options.runs)
+        if "agents" in parts:
+            agents.measure(options.history.resolve(), scratch, options.runs)
         if "growth" in parts:
             growth.measure(scratch)
         if "database" in parts:
