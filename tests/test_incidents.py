@@ -1,5 +1,6 @@
 """What in a client's log is worth an alert, and that one incident is one alert in whatever order it is read."""
 
+import json
 import random
 import sys
 from itertools import chain
@@ -16,6 +17,7 @@ from agenteye.engine.parsing.collector import Collector
 from agenteye.engine.parsing.framing import Framer
 from agenteye.engine.pipeline import Engine
 from agenteye.engine.redact import Redactor
+from agenteye.engine.timestamps import iso
 from tests.claude_logs import bookkeeping, prompt, reply, result
 from tests.support import T0, append, report_of, run_cli, span
 
@@ -112,6 +114,16 @@ class TestWhatIsMended:
         assert ending_on("Error: not logged in") == ["its turn ended on Bash: Error: not logged in"]
         assert ending_on("FAILED test_total") == []
 
+    def test_a_turn_that_ends_with_its_tests_still_failing(self, tmp_path):
+        chat = Chat(tmp_path)
+        for _ in range(3):
+            chat.edit("/a.py").run("pytest", "FAILED test_total")
+        assert alerts(chat.answer(), keys=["count", "message"]) == [(3, "its turn ended on Bash: FAILED test_total")]
+
+    def test_a_remark_that_looked_like_the_end_of_a_turn_leaves_nothing(self, tmp_path):
+        chat = Chat(tmp_path).run("python a.py", NO_PYTHON).answer().run("python3 a.py").answer()
+        assert followed([chat.save()]) == alerts(chat) == []
+
     def test_retries_and_giving_up_are_one_alarm(self, tmp_path):
         chat = Chat(tmp_path).api_error(500).api_error(529).give_up("API Error: 529 Overloaded")
         assert alerts(chat.ask().give_up("API Error: 529 Overloaded")) == [("errors", 0.8, 4)]
@@ -162,6 +174,20 @@ class TestStalls:
     )
     def test_one_that_is_over(self, tmp_path, seconds, timeout, found):
         assert messages(Chat(tmp_path).run("make", seconds=seconds, timeout=timeout).answer()) == found
+
+    def test_the_model_is_not_blamed_where_a_log_hides_approvals(self, tmp_path):
+        asked = {"id": "1", "type": "user", "timestamp": iso(T0), "content": "Build it"}
+        call = {"id": "c", "name": "run_shell_command", "args": {}, "status": "success", "timestamp": iso(T0 + 900)}
+        tokens = {"input": 9, "output": 9, "total": 18}
+        ran = {"id": "2", "type": "gemini", "timestamp": iso(T0 + 900), "tokens": tokens, "toolCalls": [call]}
+
+        def said(*messages, now):
+            chat = {"sessionId": "g", "projectHash": "0" * 64, "startTime": iso(T0), "messages": messages}
+            log = append(tmp_path / f"session-{len(messages)}.json", json.dumps(chat, indent=2))
+            return [alert["message"] for alert in report_of(log, now=T0 + now)["alerts"]]
+
+        assert said(asked, now=400) == ["silent for over 5m00s, and may be waiting for you: its next step"]
+        assert said(asked, ran, now=901) == ["may have been waiting for you for 15m00s: run_shell_command"]
 
     def test_an_old_unfinished_log_is_over(self, tmp_path):
         found = report(Chat(tmp_path).start("Bash", command="make"))
@@ -229,6 +255,7 @@ def test_following_in_any_order_finds_what_a_review_does(tmp_path, seed):
     scenes = [
         lambda chat: chat.run(f"python {chat.at}.py", NO_PYTHON),
         lambda chat: chat.run("./migrate", "could not open the database"),
+        lambda chat: chat.run("pytest", f"{chat.at} failed"),
         lambda chat: chat.edit("/a.py", MISMATCH),
         lambda chat: chat.run(f"ls {chat.at}", seconds=chance.choice([1, 1, 1, 900])),
         lambda chat: chat.api_error(529, chance.choice([1, 200])),

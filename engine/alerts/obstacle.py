@@ -19,6 +19,9 @@ from agenteye.engine.pipeline import Engine
 HAMPERED = 0.5
 # An error keeps coming back if it takes one call in this many: with a known cause, and without.
 _ONE_IN, _ONE_IN_UNEXPLAINED = 4, 2
+# A turn that ends on a failure with no known cause, or on a check, has given up only after so many attempts.
+_ATTEMPTS = 3
+_MAX_CALLS = 50
 # Updating its own list of things to do is no progress.
 _BOOKKEEPING = re.compile(r"(?i)todo|update_?plan|task_?(?:update|create)")
 
@@ -38,6 +41,9 @@ class ObstacleRule(Rule):
         self._calls = self._last_success = 0
         # That of the latest tool call.
         self._unmended: Failure | None = None
+        # How often each call has failed in its turn since it last succeeded, and that figure for the latest.
+        self._failed: Recent[tuple[str | None, int | None], int] = Recent(_MAX_CALLS)
+        self._attempts = 0
         # The turn that ended on it, with its alert and what that said before.
         self._handed: tuple[str, int, str] | None = None
 
@@ -46,10 +52,12 @@ class ObstacleRule(Rule):
             return
         self._take_back(span)
         self._calls += 1
+        call = (span.parent, span.call_key)
         if not span.failed:
             self._last_success, self._unmended = self._calls, None
+            self._failed.pop(call, None)
         elif failure:
-            self._unmended = failure
+            self._unmended, self._attempts = failure, self._failed.put(call, self._failed.get(call, 0) + 1)
             if not (failure.is_routine or self.incidents.is_spoken_for(failure)):
                 self._count(failure)
 
@@ -76,9 +84,14 @@ class ObstacleRule(Rule):
     def on_reply(self, turn: Span) -> None:
         """It has handed the trouble to its user. A sub-agent hands it to an agent, which may yet mend it."""
         failure = self._unmended
-        if failure is None or failure.is_routine or not failure.cause or self.task.parent_id:
+        if failure is None or failure.at < (turn.start or 0) or self.task.parent_id:
             return
-        if (alert := self.incidents.speaker_of([failure.trace])) and alert.kind == "errors" and not alert.severity:
+        alert = self.incidents.speaker_of([failure.trace])
+        if alert is None and failure.origin == "check" and self._attempts >= _ATTEMPTS:
+            alert = self.book.begin("errors", self.task.id, failure.like, failure.at, failure.trace)
+            self.incidents.add(alert, failure)
+            alert.count, alert.cause = self._attempts, failure.cause
+        if alert and alert.kind == "errors" and not alert.severity and (alert.cause or alert.count >= _ATTEMPTS):
             self._handed = (turn.id, alert.key, alert.message)
             alert.severity, alert.message = HAMPERED, f"its turn ended on {failure.evidence.text}"
             self.incidents.grown(alert)
