@@ -105,6 +105,7 @@ class Transcriber:
         if cursor.files and not _can_go_on(log, cursor.files, source):
             cursor = Cursor()
         bookmark = Bookmark(lacking.row, mark * _covers(log, read_for_facts), cursor=cursor)
+        bookmark.checked = True  # a database's old rows are audited for their facts, which is enough
         bookmark.text = "all" if self._config.history.text == "all" else "messages"
         bookmark.spacing = _SPACING_BYTES[time.time() - log.modified < _FRESH_SECONDS]
         return _Job(log, bookmark, beginning=not cursor.files)

@@ -72,7 +72,7 @@ def audit_of(session: Session, sums: Sums | None = None, tasks: list[int] | None
     for number, noun, reason in (
         (sums.totals.unpriced_calls, "call", "with no price or no token counts, so the dollars are a floor"),
         (engine.accounts.unread_count, "line", "could not be read"),
-        (sum(not drift.why.startswith(_LOSSES) for drift in drifts), "log", "may be in a newer format: see `doctor`"),
+        (sum(not drift.why.startswith(_LOSSES) for drift in drifts), "log", "may be in a newer format"),
         (sum(item.is_loss for item in skipped), "file", "could not be read whole"),
     ):
         if number:

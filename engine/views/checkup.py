@@ -28,7 +28,8 @@ def checkup(session: Session, config_file: str | None) -> list[str]:
         for row in sums.by_model
         if row.totals.unpriced_calls
     ]
-    hint = ['Give a model its price with [prices."name"] in the config, or an alias under [aliases].'] * bool(unpriced)
+    priceable = any(row.totals.unpriced_calls and row.totals.metered for row in sums.by_model)
+    hint = ['Give a model its price with [prices."name"] in the config, or an alias under [aliases].'] * priceable
     unread = [
         f"{file}, {'row' if line.place[2] < 0 else 'byte'} {line.place[1]:,}: {line.reason}"
         for file, line in session.engine.accounts.latest_unread()
