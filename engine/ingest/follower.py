@@ -138,6 +138,7 @@ class Follower:
         """The log has been quiet for a while. If `final`, even a last line that lacks its end is whole."""
         if (part := self._current) and not part.stuck:
             before = self._parser.format, self._parser.refusal
+            final = final or self._parser.known_by_name
             records = part.framer.feed(part.decoder.rest()) + part.framer.settle(final=True) if final else []
             self._feed(part, records)
             self._parser.decide()

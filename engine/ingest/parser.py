@@ -49,6 +49,14 @@ class LogParser:
         """Whether it holds lines back that `decide` would have to make something of."""
         return bool(self._preamble)
 
+    @property
+    def known_by_name(self) -> bool:
+        """Such a file is written whole, and need not end its line."""
+        return any(map(self._is_named_for, all_readers()))
+
+    def _is_named_for(self, reader: type[Reader]) -> bool:
+        return reader.file_name is not None and self._path.endswith(f"/{reader.file_name}")
+
     def assume(self, reader: type[Reader] | None) -> None:
         """For records taken out of a log whose format is known."""
         if reader:
@@ -149,7 +157,7 @@ class LogParser:
         line = without_styles(_text(record[:2000])) if fields is None else ""
         for reader in _likeliest_first(self._path):
             try:
-                named = fields is None and reader.file_name and self._path.endswith(f"/{reader.file_name}")
+                named = fields is None and self._is_named_for(reader)
                 if named or (reader.sniff_text(line) if fields is None else reader.sniff(fields, self._path)):
                     return reader
             except DAMAGE:

@@ -79,11 +79,10 @@ def log(tmp_path):
 
 
 def transitions(path):
-    heard = []
     with session_on(path) as session:
-        session.watchdog.on_changes = lambda news: heard.extend(news.notes)
-        session.read_once()
-    return [note.transition for note in heard if note.transition]
+        engine = session.read_once().engine
+        tasks = [task.key for task in engine.tasks.in_dispatch_order()]
+        return [note.transition for note in engine.notes.of_tasks(tasks, 100, transitions=True)]
 
 
 def test_a_session_has_calls_but_unknown_tokens(log):
