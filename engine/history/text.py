@@ -13,6 +13,7 @@ from agenteye.engine.model import Passage, Role
 _SHORTEST_COMPRESSED = 100
 _PAGE_ROWS = 200
 _MERGE_PAGES = 500
+_check_json = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 class Kept(NamedTuple):
@@ -70,7 +71,7 @@ class Texts:
         query = f"SELECT id, span, task, at, role, body, path, inherited FROM messages WHERE {where}"
         with self.database.lock:  # the codec is for one thread at a time
             return [
-                Kept(number, Passage(span, task, at, role, self._text(body), path), inherited)
+                Kept(number, Passage(span, task, at, role, self._text(role, body), path), inherited)
                 for number, span, task, at, role, body, path, inherited in self.database.rows(query, *values)
             ]
 
@@ -140,14 +141,15 @@ class Texts:
     def _body(self, text: str) -> str | bytes:
         return text if len(text) < _SHORTEST_COMPRESSED else self._codec[0](text.encode())
 
-    def _text(self, body: str | bytes) -> str:
-        if isinstance(body, str):
-            return body
+    def _text(self, role: Role, body: str | bytes) -> str:
         _, decompress, failure = self._codec
         try:
-            return decompress(body).decode()
+            text = body if isinstance(body, str) else decompress(body).decode()
+            if role == "call":
+                _check_json(text)
         except (failure, ValueError, TypeError) as error:
             raise self.database.damage(error) from None
+        return text
 
 
 def _words(rows: Iterable[Kept]) -> str:

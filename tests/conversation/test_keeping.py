@@ -14,7 +14,7 @@ from agenteye.engine.config import Config
 from agenteye.engine.history.location import history_path
 from agenteye.engine.ingest import transcriber
 from agenteye.engine.sources.local import LocalSource
-from agenteye.engine.views.conversation.reading import Reading
+from agenteye.engine.views.conversation import reading
 from tests.conversation.support import cart_rows
 from tests.databases.writers import Crush, OpenCode
 from tests.history.logs import calls_in, settled, stored_bytes
@@ -244,12 +244,29 @@ def test_rivals_and_a_killed_process_leave_each_passage_once(folder, tmp_path, a
     assert len(kept_rows()) == 6 * 150 * 2
 
 
-def test_a_long_conversation_is_sketched_until_its_text_has_been_read(folder, monkeypatch):
-    monkeypatch.setattr(library, "_QUICK_BYTES", 1000)
+def test_the_end_of_a_long_conversation_is_sketched_with_the_text_at_hand(folder, monkeypatch):
     settled(folder / f"{SESSION}.jsonl", *cart_rows())
     with session_on() as session:
         engine = session.read_once().engine
-        reading = Reading(engine, engine.tasks.named(SESSION))
-        assert [each.text for _, each in reading.sketch(session.library).walk()][-2:] == ["Now commit", "Committed."]
-        reading.fetch_text(session.library)
-        assert (reading.sketch(session.library), reading.conversation().remarks) == (None, [])
+        task = engine.tasks.named(SESSION)
+
+        def sketched():
+            sketch = reading.sketch_of(engine, session.library, task)
+            return sketch and [message.text for _, message in sketch.walk()][-3:]
+
+        assert sketched() is None
+        monkeypatch.setattr(library, "_QUICK_BYTES", 1000)
+        assert sketched() == ["", "Now commit", "Committed."]
+        session.library.fetch([task.key])
+        assert sketched() is None
+        monkeypatch.setattr(reading, "_SKETCHED_SPANS", 4)
+        assert sketched() == ["Fixed:\n\n```python\nreturn 2\n```", "Now commit", "Committed."]
+
+
+@pytest.mark.parametrize("damage", ["body = x'0102'", "body = '{no' WHERE role = 'call'"])
+def test_damaged_text_is_read_from_the_log_again(folder, ask, damage):
+    settled(folder / f"{SESSION}.jsonl", *cart_rows())
+    before = ask.hits("pytest")
+    with contextlib.closing(sqlite3.connect(history_path(), isolation_level=None)) as database:
+        database.execute(f"UPDATE messages SET {damage}")
+    assert (ask.hits("pytest"), "damaged" in ask.complaints) == (before, True)

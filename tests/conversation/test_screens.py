@@ -75,3 +75,12 @@ def test_a_hit_opens_its_conversation_and_sub_agents_are_entered_and_left(termin
     terminal.press("Escape").shows("Search the history", "/need")
     terminal.press("C-u", *'q"(').shows("Nothing was found.")
     terminal.press("Escape").shows("Tasks")
+
+
+def test_keys_that_need_all_of_a_long_conversation_get_it(terminal, tmp_path):
+    turns = ((prompt(2 * n, f"Ask {n}."), reply(2 * n + 1, n, text(f"Say {n}."), stop="end_turn")) for n in range(500))
+    append(tmp_path / f"{SESSION}.jsonl", *(row for turn in turns for row in turn))
+    terminal.start("watch", tmp_path, size=(80, 24)).shows("Ask 0.")
+    terminal.press("v", "g").shows("Say 0.", " 1/1,000")
+    terminal.press("Escape").shows("Tasks")
+    terminal.press("v", "/", *"Say", "Space", "7", ".", "Enter").shows("Say 7.", " 16/1,000")

@@ -7,11 +7,13 @@ from functools import partial
 
 from agenteye.engine.monitor import Monitor
 from agenteye.engine.views.conversation import markup
-from agenteye.engine.views.conversation.following import reading_of, stamp_of
+from agenteye.engine.views.conversation.following import reading_of, sketch_for, stamp_of
 from agenteye.engine.views.conversation.messages import Conversation
 from agenteye.tui.feed import ask, in_background, viewed
 
 _POLL_SECONDS = 0.3
+# For a sketch to be drawn before the rest competes for the interpreter.
+_PAINT_SECONDS = 0.05
 # Reading again waits this many times as long as it took, so that a huge conversation cannot take the core.
 _THRIFT = 5
 _LANGUAGES_WARMED = 12
@@ -21,7 +23,7 @@ class ConversationFeed:
     def __init__(
         self, monitor: Monitor, task: str, whole_run: bool, show: Callable[[Conversation], None], sketch: bool = False
     ) -> None:
-        """With `whole_run` a sub-agent stands for the topmost task above it. With `sketch`, slow text comes later."""
+        """With `whole_run` a sub-agent stands for the topmost task above it. With `sketch`, the end may come first."""
         self.ready = asyncio.Event()
         self._monitor, self._task, self._whole_run, self._show, self._sketch = monitor, task, whole_run, show, sketch
 
@@ -29,10 +31,11 @@ class ConversationFeed:
         monitor, library, shown = self._monitor, self._monitor.session.library, None
         while True:
             began, stamp = time.monotonic(), await viewed(monitor, partial(stamp_of, self._task, self._whole_run))
+            if stamp and not shown and self._sketch and (end := await viewed(monitor, partial(sketch_for, stamp.task))):
+                self._show(end)
+                self.ready.set()
+                await asyncio.sleep(_PAINT_SECONDS)
             if stamp and stamp != shown and (reading := await viewed(monitor, partial(reading_of, stamp.task))):
-                if self._sketch and not shown and (sketch := await in_background(partial(reading.sketch, library))):
-                    self._show(sketch)
-                    self.ready.set()
                 await in_background(partial(reading.fetch_text, library))
                 await ask(monitor, reading.find_inherited)
                 conversation = await in_background(reading.conversation)

@@ -97,7 +97,9 @@ class ConversationScreen(Reader):
         return messages.messages[messages.cursor] if messages.cursor < messages.length else None
 
     def show(self, conversation: Conversation) -> None:
-        first, self.conversation = self.conversation is None, conversation
+        before, self.conversation = self.conversation, conversation
+        sketched = before is not None and not before.whole
+        at_the_top = sketched and not (self._messages.following or self._messages.cursor)
         sought, self._sought = self._sought and _place_of(conversation, self._sought), None
         self._enter(sought[0] if sought else self._thread)
         if sought:
@@ -105,8 +107,12 @@ class ConversationScreen(Reader):
             messages.move_to(sought[1])
             if messages.pattern:
                 messages.go(next(messages.marks_in(sought[1])), above=max(messages.size.height // 3, 3))
-        if first:
-            self._seen, self._outermost = self._messages.length, self._thread
+        if at_the_top:
+            self._messages.action_first()
+        if before is None or sketched:
+            self._seen = self._messages.length
+        if before is None:
+            self._outermost = self._thread
         self._messages.redraw()
         self.describe()
 
@@ -149,7 +155,11 @@ class ConversationScreen(Reader):
             self._seen = messages.length if messages.following else min(self._seen, messages.length)
             news = messages.length - self._seen
             live = "following" if messages.following and not conversation.run.over else news and f"{news:,} new"
-            place = messages.length and f"{min(messages.cursor + 1, messages.length):,}/{messages.length:,}"
+            place = (
+                conversation.whole
+                and messages.length
+                and f"{min(messages.cursor + 1, messages.length):,}/{messages.length:,}"
+            )
             messages.entitle(" › ".join(names), " · ".join(part for part in (live, place) if isinstance(part, str)))
         super().describe()
 

@@ -45,7 +45,7 @@ class Conversations:
         await self._open(FilesScreen(), task, whole_run=False)
 
     async def _open(self, screen: Reader, task: str, whole_run: bool, sketch: bool = False) -> None:
-        screen.follow(feed := ConversationFeed(self._monitor, task, whole_run, screen.show, sketch))
+        screen.follow(feed := ConversationFeed(self._monitor, task, whole_run, screen.take, sketch))
         # Going to and fro must not pile screens up, each with a conversation in memory.
         while isinstance(self._app.screen, Reader if whole_run else FilesScreen):
             await self._app.pop_screen()

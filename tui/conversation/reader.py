@@ -1,6 +1,8 @@
 """What the conversation and its changes have in common: they follow a task, and can be searched."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 
 from agenteye.engine.history.text_index import folded
 from agenteye.engine.views.conversation.messages import Conversation
@@ -21,12 +23,20 @@ class Reader(Sheet):
         self.conversation: Conversation | None = None
         # Typed here, and not brought along from a hit, to which Esc goes straight back.
         self.own_search = False
+        # What was asked for while only a sketch was there.
+        self.deferred: Callable[[], None] | None = None
 
     def follow(self, feed: ConversationFeed) -> None:
         self._feed = feed
 
     def on_mount(self) -> None:
         self.run_worker(self._feed.run())
+
+    def take(self, conversation: Conversation) -> None:
+        self.show(conversation)
+        deferred, self.deferred = self.deferred, None
+        if deferred:
+            deferred()
 
     def show(self, conversation: Conversation) -> None:
         raise NotImplementedError
@@ -45,7 +55,9 @@ class Reader(Sheet):
         self.document.redraw()
 
     def action_next_match(self, forward: bool = True) -> None:
-        if self.typed and not self.document.find(self.typed, forward):
+        if self.conversation is None or not self.conversation.whole:
+            self.deferred = partial(self.action_next_match, forward)
+        elif self.typed and not self.document.find(self.typed, forward):
             self.say(f"Not found: {self.typed}")
 
     def action_previous_match(self) -> None:
@@ -75,5 +87,7 @@ class Reader(Sheet):
             await self.host.conversations.resume(self.task_shown, self.say)
 
     def action_export(self) -> None:
-        if self.conversation:
+        if self.conversation is None or not self.conversation.whole:
+            self.deferred = self.action_export
+        else:
             self.host.conversations.share(self.conversation, self.say)

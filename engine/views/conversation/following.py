@@ -6,7 +6,8 @@ from agenteye.engine.history.text_index import Term
 from agenteye.engine.live.resume import Resumption, resumption_of
 from agenteye.engine.session import Session
 from agenteye.engine.views.conversation.hits import Found, find
-from agenteye.engine.views.conversation.reading import Reading
+from agenteye.engine.views.conversation.messages import Conversation
+from agenteye.engine.views.conversation.reading import Reading, sketch_of
 from agenteye.engine.views.lookup import task_named
 
 
@@ -29,6 +30,11 @@ def stamp_of(identity: str, whole_run: bool, session: Session) -> Stamp | None:
 def reading_of(identity: str, session: Session) -> Reading | None:
     task = session.engine.tasks.named(identity)
     return Reading(session.engine, task) if task else None
+
+
+def sketch_for(identity: str, session: Session) -> Conversation | None:
+    task = session.engine.tasks.named(identity)
+    return sketch_of(session.engine, session.library, task) if task else None
 
 
 def resumption_for(identity: str, session: Session) -> Resumption:

@@ -72,6 +72,8 @@ class Conversation(Struct):
     files: list[Change]
     # What the reader should know about its gaps.
     remarks: list[str]
+    # Otherwise it is only what can be shown while the rest is read.
+    whole: bool = True
 
     @property
     def task(self) -> Task:

@@ -17,6 +17,7 @@ MAX_NOTES = 5000
 MAX_CHARS = 100_000_000
 MAX_RESULT_CHARS = 1_000_000
 _RESULTS_AT_ONCE = 500
+_SKETCHED_SPANS = 600
 
 
 class Reading:
@@ -33,20 +34,10 @@ class Reading:
         self._inherited: list[Span] = []
         self._remarks = [f"Only the latest {MAX_SPANS:,} spans are shown."] * self._material.partial
 
-    def sketch(self, library: Library) -> Conversation | None:
-        """If its text will take a while, what its spans alone can show meanwhile."""
-        if not library.is_slow_to_fetch(self._keys):
-            return None
-        run = self._run = build_run(self._material)
-        calls = (node.span for node in run.root.walk() if node.span.kind == "model" and node.span.task == run.task.id)
-        last, ending = max(calls, key=lambda span: span.end or 0, default=None), run.task.last_reply
-        said = [(1, Passage(key_of(last.id), run.task.key, last.end or 0, "reply", ending))] if last and ending else []
-        return build(run, self._material, said, [], self._notes, ["Reading its text…"])
-
     def fetch_text(self, library: Library) -> None:
         """Blocks on the sources."""
         self._remarks += library.fetch(self._keys)
-        run = self._run = self._run or build_run(self._material)
+        run = self._run = build_run(self._material)
         own = {key_of(node.span.id) for node in run.root.walk()}
         chars = 0
         texts, logs = library.texts, library.logs
@@ -67,6 +58,21 @@ class Reading:
     def conversation(self) -> Conversation:
         assert self._run
         return build(self._run, self._material, self._passages, self._inherited, self._notes, self._remarks)
+
+
+def sketch_of(engine: Engine, library: Library, task: Task) -> Conversation | None:
+    """If the whole will take a while: its end, with such text as is at hand."""
+    material = gather(engine, task, _SKETCHED_SPANS)
+    if not (material.partial or library.is_slow_to_fetch([member.key for member in material.tasks])):
+        return None
+    spans = {key_of(span.id): span for span in material.spans}
+    said = [(number, passage) for number, passage, _ in library.texts.of_spans(spans, library.logs)]
+    calls = (key for key, span in spans.items() if span.kind == "model" and span.task == task.id)
+    if not said and task.last_reply and (last := next(calls, None)):
+        said = [(1, Passage(last, task.key, spans[last].end or 0, "reply", task.last_reply))]
+    sketch = build(build_run(material), material, said, [], [], ["Reading the rest…"])
+    sketch.whole = False
+    return sketch
 
 
 def read_conversation(engine: Engine, library: Library, task: Task) -> Conversation:
