@@ -40,11 +40,11 @@ async def take(options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sources", nargs="*")
-    parser.add_argument("--size", default="132x38")
+    parser.add_argument("--size", default="148x41")
     parser.add_argument("--theme", default="dark")
     parser.add_argument("--config")
-    parser.add_argument("--after", type=float, default=17, help="seconds to let it run first")
-    parser.add_argument("--keys", default="g down down", help="keys to press before the picture")
+    parser.add_argument("--after", type=float, default=20, help="seconds to let it run first")
+    parser.add_argument("--keys", default="! !", help="keys to press before the picture")
     parser.add_argument("--output", type=Path, default=Path(__file__).parent.parent / "docs" / "screenshot.svg")
     with tempfile.TemporaryDirectory() as home:
         os.environ |= {"XDG_CONFIG_HOME": home, "XDG_CACHE_HOME": home}

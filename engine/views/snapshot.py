@@ -67,7 +67,7 @@ class Snapshot(Struct, kw_only=True):
     # No source is a place that could be looked in.
     piped: bool
     unread: int
-    # A few words for each client some of whose logs were not understood, so that every sum is a floor.
+    # A few words for each client some of whose logs were not understood, so that the total is a floor.
     drift: list[str]
     # The ledger may be short; and what the clients' own totals hold beyond it.
     short: bool

@@ -46,7 +46,7 @@ def test_the_latest_words_and_edits_stand_beside_the_tree(terminal, tmp_path):
     base, edit = time.time() - 9, {"file_path": "/srv/shop/cart.py", "old_string": "a\n", "new_string": "b\nc\n"}
     rows = (prompt(0, "Mend it", base=base), reply(1, 1, [(1, "Edit", edit)], base=base), result(2, 1, base=base))
     log = append(tmp_path / "s1.jsonl", *rows, reply(3, 2, base=base))
-    terminal.start("watch", log, size=(120, 36)).shows("you   Mend it", "agent Finished.", "files cart.py +2 -1")
+    terminal.start("watch", log, size=(120, 36)).shows("you    Mend it", "agent  Finished.", "cart.py +2 -1")
 
 
 def test_the_demo_leads_from_a_bar_to_a_call_and_leaves_no_trace(terminal, scratch_home):

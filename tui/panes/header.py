@@ -81,7 +81,9 @@ class Header(Lines):
         today, week, total = (
             self._figure(
                 label,
-                _dollars(sums, bool(snapshot.drift)) if self.dollars_first else units.count(sums.tokens),
+                _dollars(sums, bool(snapshot.drift) and sums is totals)
+                if self.dollars_first
+                else units.count(sums.tokens),
                 palette.strong if label == "today" else None,
             )
             + self._budget(sums.cost_usd, limit)
