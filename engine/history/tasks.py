@@ -13,7 +13,7 @@ from agenteye.engine.history.logs import Logs
 from agenteye.engine.history.merging import Rank, TaskPart, merged_task
 from agenteye.engine.history.projects import Projects
 from agenteye.engine.history.rows import TASK_MORE, pack
-from agenteye.engine.history.scope import Scope
+from agenteye.engine.history.scope import Due, Scope
 from agenteye.engine.history.task import Task
 from agenteye.engine.ledger.totals import Totals
 from agenteye.engine.model import TaskUpdate, key_of
@@ -266,6 +266,8 @@ class Tasks:
             found = list(self._select("parent = ? AND parent AND prompt = ? ORDER BY +first_at, key", parent, prompt))
             for child, (span, label, paths) in zip(found, calls + [(None, None, None)] * len(found), strict=False):
                 if child.prompted_by != span:
+                    if child.prompted_by:  # its conflicts rest on another call's claims
+                        self._scope.mark_stale([child.key], Due.KIN)
                     child.prompted_by, child.prompted_as = span, (label, tuple(paths.split("\n")) if paths else None)
                     paired.append(self.put(self.assemble(child.key, child) or child))
         return paired
