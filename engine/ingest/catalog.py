@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from agenteye.engine.bounded import Recent
-from agenteye.engine.ingest.log import Log, LogFile
+from agenteye.engine.ingest.log import COMPRESSED, Log, LogFile
 from agenteye.engine.model import key_of
 from agenteye.engine.sources import names
 from agenteye.engine.sources.source import FileInfo, Listing
@@ -12,7 +12,7 @@ from agenteye.engine.sources.source import FileInfo, Listing
 MAX_FILES = 500_000
 MAX_GAPS = 1000
 _MAX_HOMES = 200
-_COMPRESSED = (".gz", ".zst")
+_TWIN = "the same part of a log as another file, compressed or not"
 
 
 class Changes(NamedTuple):
@@ -34,6 +34,8 @@ class Catalog:
         self._by_identity: dict[str, LogFile] = {}
         # Only for files that are not in the log of their own path.
         self._adopted: dict[LogFile, Log] = {}
+        # Those that are left unread while the file that they were made from is still there.
+        self._twins: set[LogFile] = set()
         self._homes: names.Homes = {}
         self._gaps: Recent[str, str] = Recent(MAX_GAPS)
 
@@ -107,6 +109,11 @@ class Catalog:
                     self._rename(file, info)
                 file.info = info
         removed = [(file, self._remove(file)) for file in gone]
+        for twin in [twin for twin in self._twins if not self._has_twin(twin.info.path)]:
+            self._remove(twin)
+            changed = [change for change in changed if change[0] is not twin]
+            new.append(twin.info)
+        new.sort(key=lambda info: info.path.endswith(COMPRESSED))
         for info in new:
             if len(self._homes) < _MAX_HOMES and (home := names.client_home(info.path)):
                 self._homes.setdefault(*home)
@@ -130,11 +137,15 @@ class Catalog:
         if log is None or log.is_database or names.is_private(info.path):
             return False
         whole, age = names.rotation_of(info.path)
+        if info.path.endswith(COMPRESSED) != file.is_compressed:
+            return False
         if whole == log.path:
             return age > names.rotation_of(before.path)[1]
         untouched = (info.size, info.modified) == (before.size, before.modified)
         suffixed = info.path.startswith(log.path) and info.size >= before.size
-        return whole not in self.logs and not file.rewritten and (suffixed or untouched)
+        # Any other log is read again where it now is, so that its parts stay together there.
+        portable = len(log.files) == 1 and file.format not in (None, "plain")
+        return whole not in self.logs and not file.rewritten and (suffixed or (untouched and portable))
 
     def _rename(self, file: LogFile, info: FileInfo) -> None:
         log = self.log_of(file)
@@ -153,9 +164,11 @@ class Catalog:
         if file.skipped:
             return file
         path, age = names.rotation_of(info.path)
+        if age and self._has_twin(info.path):
+            file.skipped = _TWIN
+            self._twins.add(file)
+            return file
         log = self.logs.get(path)
-        if log and age and info.path.endswith(_COMPRESSED) and any(part.offset for part in log.files):
-            path, log = info.path, self.logs.get(info.path)  # a compressed copy of a part that was read long ago
         if log is None:
             log = self.logs[path] = Log(path, "log" if info.named else names.trust_in(path, self._homes), [])
         log.files.append(file)
@@ -163,8 +176,14 @@ class Catalog:
             self._adopted[file] = log
         return file
 
+    def _has_twin(self, path: str) -> bool:
+        stem = path.rpartition(".")[0] if path.endswith(COMPRESSED) else path
+        others = (self.by_path.get(stem + suffix) for suffix in ("", *COMPRESSED) if stem + suffix != path)
+        return any(other and self.log_of(other) for other in others)
+
     def _remove(self, file: LogFile) -> Log | None:
         file.gone = True
+        self._twins.discard(file)
         if log := self.log_of(file):
             log.files.remove(file)
         self._adopted.pop(file, None)

@@ -72,7 +72,7 @@ class Followed:
         if not former and len(self._followers) == MAX_FOLLOWED and next(iter(self._followers)) in behind:
             return None
         keeper, lost = self._keeper, bool(former and former.bookmark.lost)
-        bookmark = keeper.plan([log], following=True, private=lost)[log]
+        bookmark = keeper.plan([log], following=True, private=lost or bool(log.moved_from))[log]
         for file in log.files:  # what it reads a second time is not news, unless it was never delivered
             file.backlog, file.begun = file.backlog if lost else max(file.backlog, file.offset), False
         follower = follower_for(log, keeper.source, bookmark, keeper.new_redactor(), LIVE_CHUNK_BYTES)
@@ -105,7 +105,7 @@ class Followed:
             return
         self._followers.pop(log, None)
         head, after_older = log.files[known[-1]], known[-2] + 1 if len(known) > 1 else 0
-        if after_older < known[-1]:
+        if after_older < known[-1] and not log.files[known[-1] - 1].is_compressed:
             log.files[after_older].take_over(head)
             if head.info.path == log.path and log.files[known[-1] - 1].info.size <= head.info.size:
                 self._held[log] = time.monotonic() + _COPY_SECONDS

@@ -1,5 +1,6 @@
 """Reads one log on from where it stopped, a chunk at a time."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -29,6 +30,7 @@ _BATCH_RECORDS = 600
 # A compressed chunk can hold many large records; they are not all kept waiting at once.
 _BATCH_BYTES = 8 << 20
 _MAX_PARTS = 1000
+_TIME = re.compile(rb"\d\d:\d\d:\d\d|\b1\d{9}")
 # Stands for what was read from a file that has since been truncated or deleted.
 _VANISHED = FileMark("", 0, 0, 0, 0)
 
@@ -109,6 +111,10 @@ class Follower:
         if self._current and not file.offset and self.rewritten and not file.vouches_for and len(self._log.files) == 1:
             self.spent = True
             return
+        # Of a file that held half a line and no more, nothing tells whether this one repeats it.
+        if any(not part.name and (each.gone or each.key != part.key) for each, part in self._parts.items()):
+            self.spent = True
+            return
         part = self._part(file)
         if part.stuck:
             file.offset = file.info.size
@@ -152,7 +158,7 @@ class Follower:
         while (file := self.next_file()) and not self.lost:
             self._closing = file is self._log.files[-1] and self._reach(file) == file.info.size
             yield from self.step()
-            self.spent = False
+            self.lost |= self.spent
         yield from self.settle(final=True)
         if not self.lost:
             status_file = any(file.vouches_for for file in self._log.files)  # what it says is not kept
@@ -170,6 +176,8 @@ class Follower:
         if part is None or part.key != file.key:
             kept = {each: its for each, its in self._parts.items() if not each.gone and each.key == its.key}
             self._vanished |= len(kept) < len(self._parts)
+            if self._current and self._current not in kept.values():
+                self._out.expect_repeats()
             part = _Part(file.key)
             self._parts = {**kept, file: part}
             if self._current:
@@ -178,9 +186,12 @@ class Follower:
         return part
 
     def _leftover(self, part: _Part) -> tuple[Place, bytes] | None:
-        self._feed(part, part.framer.settle(final=True))
+        self._feed(part, part.framer.feed(part.decoder.rest()))
+        _, waiting = part.framer.unfinished() or (0, b"")
+        is_text = not waiting.lstrip(b"[, \t").startswith(b"{")  # whose end may be in the next file
+        self._feed(part, part.framer.settle(final=not is_text))
         self._parser.decide()
-        rest = None if self.rewritten or not self._parser.reader else part.framer.unfinished()
+        rest = None if self.rewritten else part.framer.unfinished()
         return rest and ((part.key, rest[0], len(rest[1])), rest[1])
 
     def _decode(self, file: LogFile, part: _Part, data: bytes) -> Iterator[Step]:
@@ -219,14 +230,15 @@ class Follower:
         yield batch, cursor
 
     def _is_a_new_copy(self, file: LogFile, record: bytes) -> bool:
-        earlier, _ = self._firsts.get(key_of_bytes(record.rstrip()), (file, 0))
-        return earlier is not file and earlier.gone and not self.rewritten
+        earlier, _ = self._firsts.get(key_of_bytes(record.rstrip()), (None, 0))
+        return earlier is not None and (earlier is file or earlier.gone) and not self.rewritten
 
     def _name(self, part: _Part, records: list[Record]) -> None:
         """By its first record, and by how many files of this log began alike."""
         file = records and not part.name and next((each for each, its in self._parts.items() if its is part), None)
         if file:
-            file.first = key_of_bytes(records[0][1].rstrip())
+            first = records[0][1].rstrip()
+            file.first, file.dated = key_of_bytes(first), _TIME.search(first, 0, 500) is not None
             _, alike = self._firsts.put(file.first, (file, self._firsts.get(file.first, (file, 0))[1] + 1))
             part.name = key_of(f"{file.first}:{alike}")
 

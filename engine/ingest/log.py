@@ -8,6 +8,8 @@ from agenteye.engine.sources.names import Trust, rotation_of
 from agenteye.engine.sources.source import FileInfo
 from agenteye.engine.sources.walk import DATABASE_SUFFIXES
 
+COMPRESSED = (".gz", ".zst")
+
 
 class Reading(Struct, frozen=True):
     """The settings that decide what a batch holds."""
@@ -38,11 +40,19 @@ class LogFile(Struct, array_like=True, gc=False, eq=False):
     first: int = 0
     # What suggests that its format is no longer the one that its reader knows.
     drift: str | None = None
+    # Its first record has a time.
+    dated: bool = False
+    # It appeared while we watched, and may yet turn out to be a log that was read under another name.
+    newcomer: bool = False
 
     @property
     def inode(self) -> str:
         """Without the device, whose number can change when the machine restarts."""
         return self.info.identity.rpartition(":")[2]
+
+    @property
+    def is_compressed(self) -> bool:
+        return self.info.path.endswith(COMPRESSED)
 
     @property
     def failed(self) -> bool:
@@ -92,6 +102,11 @@ class Log(Struct, array_like=True, gc=False, eq=False):
     @property
     def modified(self) -> float:
         return max(file.info.modified for file in self.files) if self.files else 0.0
+
+    @property
+    def last_read(self) -> LogFile:
+        """The newest part may still be empty."""
+        return next((file for file in reversed(self.files) if file.offset), self.files[-1])
 
     @property
     def may_be_torn(self) -> bool:

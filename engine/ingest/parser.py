@@ -64,7 +64,9 @@ class LogParser:
 
     def next_file(self, torn: tuple[Place, bytes] | None) -> None:
         """The records that follow are another file's. `torn` is what the last one left unfinished."""
-        self._new_file, self._torn, self.refusal = True, torn, None
+        if torn and self._torn:  # a file with no line's end in it
+            torn = self._torn[0], self._torn[1] + torn[1]
+        self._new_file, self._torn, self.refusal = True, torn or self._torn, None
         self._preamble.clear()
 
     def feed(self, file: int, records: list[Record]) -> None:
@@ -119,11 +121,15 @@ class LogParser:
         fields = _fields(record)
         if self._torn:
             (place, head), self._torn = self._torn, None
-            if fields is None and (fields := _fields(head + record)) is not None:
+            if fields is None and ((fields := _fields(head + record)) is not None or self._is_one_line(head, record)):
                 record = head + record
             else:
                 here, self._out.place = self._out.place, place
-                self._out.unread(head, "cut off by rotation")
+                if self.reader and _is_object(head.lstrip(b"[, \t")) and _fields(head) is None:
+                    self._out.unread(head, "cut off by rotation")
+                else:
+                    self._unplaced(head)
+                    self._new_file = True
                 self._out.place = here
         claimant = self._claimant(record, fields) or self._claimant_of_a_part(record, fields)
         if self._new_file and claimant and fields and claimant.opens(fields):
@@ -142,6 +148,15 @@ class LogParser:
                 self._mostly_text = sum(not _is_object(line) for _, line in self._preamble) > MAX_PREAMBLE_LINES / 2
                 self.decide()
                 self._preamble.clear()
+
+    def _is_one_line(self, head: bytes, tail: bytes) -> bool:
+        """Whether a file begins with the rest of the text that the one before it ended in, and not with a new line."""
+        if _is_object(head):
+            return False
+        first, second, both = (self._plain.parse(_text(text), None) for text in (head, tail, head + tail))
+        if not (first.at and first.level):
+            return bool(both.at or not (second.at or (first.level and second.level)))
+        return not second.at
 
     def _claimant_of_a_part(self, record: bytes, fields: dict[str, Any] | None) -> type[Reader] | None:
         """The very record that shows the format may be the whole half of a damaged line."""

@@ -12,6 +12,7 @@ from agenteye.engine.ingest.delivery import Delivery, Roster
 from agenteye.engine.ingest.followed import HOT_SECONDS, MAX_POLLED, Followed
 from agenteye.engine.ingest.keeper import Keeper
 from agenteye.engine.ingest.log import Log, LogFile
+from agenteye.engine.ingest.moves import Moves
 from agenteye.engine.ingest.survey import Survey
 from agenteye.engine.model import Batch, Presence, TaskUpdate
 from agenteye.engine.sources.names import client_home, rotation_of
@@ -42,6 +43,7 @@ class Tailer:
         self._began_at: float | None = None
         self._survey = Survey(self.source, self.catalog)
         self._followed = Followed(keeper, self._survey)
+        self._moves = Moves()
         self._polled_at = 0.0
         self._planned = self.source.transient
         self._interrupted, self._recover_by = False, 0.0
@@ -101,6 +103,8 @@ class Tailer:
             self._recover_by = 0.0
         if self.loading and not (self._backlog or self._history) and self._planned and self._began_at is not None:
             self.loading = any(file.offset < file.backlog for log in self._behind for file in log.files)
+            for log in () if self.loading else self.catalog.logs.values():
+                self._moves.note(log)
 
     @property
     def recovering(self) -> bool:
@@ -174,8 +178,9 @@ class Tailer:
 
     def _take_in(self, changes: Changes) -> Iterator[Delivery]:
         new = {file for file, before in changes.changed if before is None}
-        compressed = {rotation_of(file.info.path)[0] for file in new if file.info.path.endswith((".gz", ".zst"))}
+        compressed = {rotation_of(file.info.path)[0] for file in new if file.is_compressed}
         for file, log in changes.gone:
+            self._moves.note_gone(file)
             if log and not (file.rewritten or log.path in compressed or self.catalog.has_moved(file)):
                 self._note_gap(file, log)
             if successor := self.catalog.by_path.get(file.info.path):
@@ -195,7 +200,7 @@ class Tailer:
             if before is None:
                 moved_in = file.info.modified - self.source.clock_skew < (self._began_at or 0) - 2
                 file.backlog = file.info.size if moved_in and not self.source.transient else 0
-                rotated[log] = None
+                file.newcomer, rotated[log] = True, None
             elif (file.info.size, file.info.modified) == (before.size, before.modified) and not file.failed:
                 continue
             else:
@@ -246,7 +251,7 @@ class Tailer:
 
     def _finish(self, log: Log, follower: "AnyFollower") -> Iterator[Delivery]:
         """An earlier reading may go only when this one holds nothing back."""
-        last = log.files[-1]
+        last = log.last_read
         if follower.bookmark.follows and not log.may_be_torn:
             yield from self._store(log, follower.bookmark, follower.settle(final=False), last)
         if not follower.bookmark.lost:
@@ -261,7 +266,11 @@ class Tailer:
             self._unsettled.discard(log)
             if follower and log.files and not log.may_be_torn:
                 # Half a line waits for its end as long as one can come.
-                yield from self._store(log, follower.bookmark, follower.settle(self.source.finished), log.files[-1])
+                file, bookmark = log.last_read, follower.bookmark
+                for delivery in self._store(log, bookmark, follower.settle(self.source.finished), file):
+                    yield delivery
+                    if not delivery.origin.live:  # history is judged when its log has been read, which is only now
+                        yield self._keeper.finish(log, bookmark, live=False)
                 if follower.next_file():
                     self._behind[log] = None
                 elif follower.expectant and not last:
@@ -269,11 +278,23 @@ class Tailer:
 
     def _store(self, log: Log, bookmark: Bookmark, steps: Iterator[Step], file: LogFile) -> Iterator[Delivery]:
         for batch, cursor in steps:
-            delivery = self._keeper.store(log, bookmark, batch, cursor, live=file.offset > file.backlog)
+            bookmark.lost |= bool(batch and batch.format == "plain" and self._turns_out_moved(log))
+            live = file.offset > file.backlog
+            delivery = None if bookmark.lost else self._keeper.store(log, bookmark, batch, cursor, live)
             if delivery is None:
                 self._behind[log] = None
                 return
+            self._moves.note(log)
             yield delivery
+
+    def _turns_out_moved(self, log: Log) -> bool:
+        """A text log that was read under another name goes on under that, from its start."""
+        oldest, name = next((file for file in log.files if file.first), None), log.name
+        if oldest and oldest.newcomer:
+            oldest.newcomer = False
+            if (earlier := self._moves.earlier_name(oldest, log)) != name:
+                log.moved_from = earlier
+        return log.name != name
 
     def _read_history(self) -> Iterator[Delivery]:
         history, self._history = self._history, None  # a generator that has raised is of no more use

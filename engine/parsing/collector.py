@@ -269,6 +269,10 @@ class Collector:
         )
         return self.amend(note)
 
+    def expect_repeats(self) -> None:
+        """The file has been replaced: a line like one of the last is that line again, and not a second one."""
+        self._alike_notes.clear()
+
     def next_line(self, text: str) -> str:
         """A log line, less the secrets that the lines above it give away. Use it on a line that joins a note."""
         return self._lines.masked(text, self._redactor) if self.detailed else text
