@@ -212,7 +212,7 @@ class Ledger:
         yield from ((group[0], at) for group, at in self._at_the_edges().latest.items())
 
     def totals_of(self, tasks: list[int], during: Window = ALWAYS, model: str | None = None) -> Totals:
-        """Of some tasks' calls, whatever the ledger's own window. With a `model`, only its real calls."""
+        """Of some tasks' calls, whatever the ledger's own window. With a `model`, only what logs hold of it."""
         if model is None and during.until - during.since > 4 * SLOT_SECONDS:
             self._save()
             query = (
@@ -222,8 +222,8 @@ class Ledger:
             totals, rest = Totals(*whole[0]) if whole else Totals(), during.edges
         else:
             totals, rest = Totals(), [during]
-        for entry in (entry for part in rest for entry in self._during(tasks, part)):
-            if model is None or (entry.model == model and not entry.revised):
+        for entry in (entry for part in rest for entry in self._during(tasks, part, rests=model is None)):
+            if model in (None, entry.model):
                 totals.add(entry)
         return totals
 
@@ -247,10 +247,10 @@ class Ledger:
         calls = (entry for entry in entries if entry.calls or entry.metered)
         return heapq.nlargest(limit, filter(wanted, calls), key=attrgetter("cost", "at"))
 
-    def _during(self, tasks: Iterable[int], during: Window) -> Iterator[Entry]:
+    def _during(self, tasks: Iterable[int], during: Window, rests: bool = True) -> Iterator[Entry]:
         for task in tasks:
             yield from self._spans.entries_of(task, *during)
-            yield from (entry for entry in self._spans.rests_of(task) if during.holds(entry.at))
+            yield from (entry for entry in self._spans.rests_of(task) if rests and during.holds(entry.at))
 
     def _active(self, during: Window) -> list[int]:
         self._save()

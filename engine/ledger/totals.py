@@ -60,8 +60,8 @@ class Totals(Struct, array_like=True, gc=False):
 
     @property
     def cost_usd(self) -> float | None:
-        """Of the priced calls; None if there are calls and none is priced."""
-        return None if self._has_calls and not self.priced else round(self.picodollars / PICO, 10)
+        """Of the priced calls; None if there are calls or tokens and none is priced."""
+        return None if (self._has_calls or self.tokens) and not self.priced else round(self.picodollars / PICO, 10)
 
     @property
     def tokens(self) -> int | None:

@@ -19,7 +19,7 @@ from agenteye.engine.views.ledger_keys import GROUPINGS
 from agenteye.engine.views.ledger_rows import dearest_calls, ledger_rows, split_rows
 from tests.claude_logs import prompt, reply, result
 from tests.readers import codex_logs, gemini_logs
-from tests.support import T0, append, report_of, session_on, span
+from tests.support import SHARED, T0, append, needs_shared, report_of, session_on, span
 
 DAY, CALL_USD = 86_400, 0.0045
 IN_UTC = Config(timezone="UTC")
@@ -115,6 +115,13 @@ def test_a_call_is_charged_evenly_to_the_tools_that_it_asks_for(tmp_path):
 def test_a_share_of_an_unpriced_call_is_unknown(tmp_path):
     log = append(tmp_path / "a.jsonl", asking(1, 1, "Bash", "Read", model="acme-1"))
     assert column(report_of(log, by="tool"), "cost_usd") == {"Bash": None, "Read": None}
+
+
+@needs_shared
+def test_a_traced_tool_is_charged_for_the_call_before_it():
+    for case in SHARED.glob("corpus/otel-*"):
+        costs = column(report_of(case / "logs", by="tool"), "cost_usd")
+        assert all(costs[tool] > 0 for tool in ("get_weather", "book_table", "researcher")), case.name
 
 
 def test_geminis_mcp_tools_go_by_their_server(tmp_path):

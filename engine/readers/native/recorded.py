@@ -54,6 +54,7 @@ class TaskFacts(Struct, omit_defaults=True):
     background: _Count = None
     forked: bool | None = None
     repository: Annotated[int, Meta(ge=0, le=2**63 - 1)] | None = None
+    project_from: str | None = None
 
 
 class Recorded(Struct, omit_defaults=True):
