@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -319,6 +320,11 @@ def reason_for(error: Exception) -> str:
 
 
 def _likeliest_first(path: str) -> Iterator[type[Reader]]:
-    if home := client_home(path):
-        yield from all_readers(home[1])
+    yield from _readers_at_home(path)
     yield from all_readers()
+
+
+@lru_cache(256)
+def _readers_at_home(path: str) -> tuple[type[Reader], ...]:
+    home = client_home(path)
+    return all_readers(home[1]) if home else ()
