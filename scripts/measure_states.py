@@ -1,6 +1,6 @@
 """How long after a real client changes state `agenteye watch` says so, here and over ssh on loopback.
 
-Needs what tests/live needs. Each delay runs from the key, the kill, or the client's own screen showing the change.
+Needs what tests/live needs. Each delay runs from the key, the process's end, or the client's screen showing the change.
 """
 
 import contextlib
@@ -10,7 +10,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from tests.live.rig import ASKS, CLIENTS, Stage
+from tests.live.rig import ASKS, CLIENTS, Stage, eventually
 
 
 def delays(stage, client):
@@ -22,6 +22,8 @@ def delays(stage, client):
 
     pane = stage.launch(client)
     stage.shows(pane, stage.ready[client.split()[0]])
+    if client == "gemini":  # it has no id before it begins its log
+        eventually(lambda: list(stage.home.glob(".gemini/tmp/*/chats/*")), bool)
     yield since("opened", "waiting")
     stage.rig.ready(client.split()[0], pane)
     stage.rig.type(pane, "Please do rig:finished now")
@@ -37,9 +39,10 @@ def delays(stage, client):
     yield since("killed", "stalled.*Process gone")
     pane = stage.start(client, "finished")
     stage.rig.type(pane, "/exit" if client == "claude" else "/quit")
+    eventually(lambda: stage.rig.describe(pane)["pids"], lambda pids: not pids)
     yield since("exited", "  Done")
 
 
-for client in CLIENTS:
+for client in sys.argv[1:] or CLIENTS:
     with contextlib.closing(Stage()) as stage:
         print(client, *(f"{name} {here:.1f}/{there:.1f} s" for name, (here, there) in delays(stage, client)), sep="  ")
