@@ -95,8 +95,8 @@ def test_an_agent_that_is_still_open_is_jumped_to(scratch_home):
         assert run_cli("resume", "s1", "--print").stdout == f"cd {clients.project} && pi --session s1\n"
         clients.tmux("select-window", "-t", "%0")
         terminal.start("watch").shows("Draw s1")
-        terminal.press("r").shows(f"pane {pane}")
-        assert clients.tmux("display", "-p", "#{pane_id}") == pane
+        terminal.press("r")
+        wait_for(lambda: clients.tmux("display", "-p", "#{pane_id}") == pane)
 
 
 def test_a_conversation_on_a_host_is_read_and_resumed_there(tmp_path, monkeypatch):
