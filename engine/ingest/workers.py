@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
+from agenteye.engine import platform
 from agenteye.engine.ingest.bookmark import Bookmark, Step
 from agenteye.engine.ingest.follower import BULK_CHUNK_BYTES, follower_for
 from agenteye.engine.ingest.log import Log
@@ -29,7 +30,7 @@ _decode_answer = msgspec.msgpack.Decoder(tuple[int, Step]).decode
 
 def worker_count() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, MAX_WORKERS) if os.name == "posix" and sys.executable else 0
+    return min(cores, MAX_WORKERS) if not platform.is_windows() and sys.executable else 0
 
 
 class Workers:
@@ -89,7 +90,7 @@ def _widen(pipe: int) -> None:
 
 def _can_fork() -> bool:
     """A fork has nothing to import, but is safe only where no other thread can hold a lock."""
-    return sys.platform == "linux" and threading.active_count() == 1
+    return platform.system() == "linux" and threading.active_count() == 1
 
 
 def _fork(jobs: list[_Job], redact: dict[str, str], niceness: int) -> tuple[int, Callable[[], object]]:

@@ -16,6 +16,7 @@ from typing import IO
 
 import msgspec
 
+from agenteye.engine import platform
 from agenteye.engine.alerts.alert import Alert
 from agenteye.engine.config import Config
 from agenteye.engine.errors import AgenteyeError, UsageError, reason_of
@@ -42,7 +43,7 @@ def check_command(command: str, option: str) -> None:
     """Refuses a line that the shell cannot parse, or whose first program is missing. Nothing of it is run."""
     if not command.strip():
         raise UsageError(f"{option} needs a command")
-    if os.name == "posix" and _shell("-n", "-c", command):
+    if not platform.is_windows() and _shell("-n", "-c", command):
         raise UsageError(f"{option}: the shell cannot parse {command!r}; check its quotes")
     program = _first_program(command)
     if program is None or shutil.which(program):
@@ -50,7 +51,7 @@ def check_command(command: str, option: str) -> None:
     if os.sep in program:
         raise AgenteyeError(f"{option}: {program}: {'not executable' if os.path.exists(program) else 'no such file'}")
     # It may be one of the shell's own words, such as `cd` or `if`.
-    if os.name == "posix" and _shell("-c", 'command -v -- "$1"', "sh", program):
+    if not platform.is_windows() and _shell("-c", 'command -v -- "$1"', "sh", program):
         raise AgenteyeError(f"{option}: {program}: command not found")
 
 
@@ -213,7 +214,7 @@ def _has_ended(process: subprocess.Popen[bytes], seconds: float) -> bool:
 
 
 def _end_group(process: subprocess.Popen[bytes], grace: float) -> None:
-    if os.name != "posix":
+    if platform.is_windows():
         process.kill()
         return
     for number in (signal.SIGTERM, signal.SIGKILL):

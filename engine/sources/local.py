@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 from agenteye.engine.errors import AgenteyeError
+from agenteye.engine.platform import is_windows, slashed
 from agenteye.engine.sources import walk
 from agenteye.engine.sources.defaults import default_roots
 from agenteye.engine.sources.names import UNWALKED_FOLDERS, keeper_of
@@ -27,7 +28,7 @@ class LocalSource(TreeSource):
     on_disk = True
 
     def __init__(self, roots: list[Root]) -> None:
-        roots = [Root(os.path.abspath(os.path.expanduser(path)), optional) for path, optional in roots]
+        roots = [Root(slashed(os.path.abspath(os.path.expanduser(path))), optional) for path, optional in roots]
         super().__init__([root.path for root in roots])
         self._set_roots(roots)
         self._watcher: threading.Thread | None = None
@@ -51,12 +52,12 @@ class LocalSource(TreeSource):
         return [*super().default_folders(), *LocalSource(default_roots(os.environ)).places]
 
     def _walk_starts(self, starts: "list[Start]") -> "tuple[list[Row], dict[str, str]]":
-        rows, problems, _ = walk.walk(walk.expand(starts), UNWALKED_FOLDERS)
+        rows, problems = _walked(walk.expand(starts))
         self._poll_databases(rows, {})
         return rows, problems
 
     def _walk_paths(self, paths: list[str]) -> "list[Row]":
-        rows = walk.walk(paths, UNWALKED_FOLDERS)[0]
+        rows = _walked(paths)[0]
         self._poll_databases(rows, self._databases)
         return rows
 
@@ -82,7 +83,7 @@ class LocalSource(TreeSource):
         return answers
 
     def wait(self, timeout: float) -> set[str]:
-        changed = super().wait(timeout)
+        changed = set(map(slashed, super().wait(timeout)))
         if self._lookout and time.monotonic() - self._looked_at > _LOOK_SECONDS / 2:
             self._looked_at = time.monotonic()
             changed.update(self._lookout.look())
@@ -151,6 +152,14 @@ class LocalSource(TreeSource):
         if self._watcher:
             self._watcher.join(2)
         super().close()
+
+
+def _walked(tops: list[str]) -> "tuple[list[Row], dict[str, str]]":
+    """With slashes on every platform: all rules about names, those that keep credentials unopened too, expect them."""
+    rows, problems, _ = walk.walk(tops, UNWALKED_FOLDERS)
+    if is_windows():
+        rows = [(slashed(row[0]), *row[1:5], slashed(row[5])) for row in rows]
+    return rows, {slashed(path): why for path, why in problems.items()}
 
 
 def _as_given(path: str, given: dict[str, str]) -> str:

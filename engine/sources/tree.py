@@ -10,6 +10,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING
 
+from agenteye.engine.platform import slashed
 from agenteye.engine.sources.defaults import INDEXES
 from agenteye.engine.sources.names import CREDENTIALS, UNWALKED_FOLDERS, is_private, rotation_of
 from agenteye.engine.sources.source import FileInfo, Listing, Root, Source
@@ -49,7 +50,7 @@ class TreeSource(Source):
         roots = self._roots = roots + [root for _, further in self._indexed.values() for root in further]
         self._named = {root.path for root in roots}
         globs = [path for path in self._named if glob.has_magic(path)]
-        literal = [re.escape(_slashed(path).rstrip("/")) for path in self._named]
+        literal = [re.escape(slashed(path).rstrip("/")) for path in self._named]
         self._chosen = _regex_for(self._named)
         self._walked = _at_or_below([*literal, *(_regex_of(stem_of(path)) for path in globs)])
 
@@ -59,7 +60,7 @@ class TreeSource(Source):
 
     def covers(self, path: str) -> bool:
         """Whether a file at or below this path would be read."""
-        return self._chosen.match(_slashed(path)) is not None
+        return self._chosen.match(slashed(path)) is not None
 
     def _starts(self) -> "list[Start]":
         return [(path, self._watched_since is not None and not optional) for path, optional in self._roots]
@@ -92,12 +93,12 @@ class TreeSource(Source):
                 with contextlib.suppress(OSError, ValueError, TypeError, LookupError, AttributeError, RecursionError):
                     paths = self._indexes[info.path].paths_in(self.read(info, 0, _MAX_INDEX_BYTES))
                     usable = (os.path.normpath(path) for path in paths if os.path.isabs(path) and "\0" not in path)
-                    self._indexed[info.path] = info, [Root(path, optional=True) for path in usable]
+                    self._indexed[info.path] = info, [Root(slashed(path), optional=True) for path in usable]
                     self._set_roots(self._given)
         return sorted(self._named - before)
 
     def _reaches(self, path: str) -> bool:
-        path = _slashed(path)
+        path = slashed(path)
         if match := self._walked.match(path):
             return UNWALKED_FOLDERS.isdisjoint(path[match.end() :].split("/"))
         folder, _, name = path.rpartition("/")
@@ -106,7 +107,7 @@ class TreeSource(Source):
     def _select(self, rows: "Iterable[Row]", problems: dict[str, str]) -> Listing:
         listing = Listing([], problems)
         for path, size, modified, identity, changed, target in rows:
-            if not (self._chosen.match(_slashed(path)) or self._is_rotated(path, identity, modified)):
+            if not (self._chosen.match(slashed(path)) or self._is_rotated(path, identity, modified)):
                 continue
             if target and is_private(target):
                 problems[path] = CREDENTIALS
@@ -119,22 +120,18 @@ class TreeSource(Source):
         if self._watched_since is None:
             return False
         fresh = modified - self.clock_skew > self._watched_since
-        return identity in self._listed or (fresh and self._chosen.match(_slashed(rotation_of(path)[0])) is not None)
+        return identity in self._listed or (fresh and self._chosen.match(slashed(rotation_of(path)[0])) is not None)
 
 
 def below(roots: Iterable[str]) -> Callable[[str], bool]:
     """Tells whether a path is at or below any of these paths and globs."""
     pattern = _regex_for(set(roots))
-    return lambda path: pattern.match(_slashed(path)) is not None
+    return lambda path: pattern.match(slashed(path)) is not None
 
 
 def _regex_for(paths: set[str]) -> re.Pattern[str]:
-    literal = [re.escape(_slashed(path).rstrip("/")) for path in paths]
+    literal = [re.escape(slashed(path).rstrip("/")) for path in paths]
     return _at_or_below([*literal, *map(_regex_of, filter(glob.has_magic, paths))])
-
-
-def _slashed(path: str) -> str:
-    return path if os.sep == "/" else path.replace(os.sep, "/")
 
 
 def _at_or_below(patterns: list[str]) -> re.Pattern[str]:
@@ -145,7 +142,7 @@ def _at_or_below(patterns: list[str]) -> re.Pattern[str]:
 def _regex_of(pattern: str) -> str:
     """As in a shell, a wildcard matches no slash and no leading dot."""
     parts: list[str] = []
-    for name in _slashed(pattern).split("/"):
+    for name in slashed(pattern).split("/"):
         if name == "**":
             parts += [_FOLDERS] * (parts[-1:] != [_FOLDERS])
         else:

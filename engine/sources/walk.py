@@ -58,7 +58,7 @@ def why_missing(path: str) -> str:
 
 
 def identity_of(status: os.stat_result, path: str) -> str:
-    return f"{status.st_dev}:{status.st_ino or path}"
+    return f"{status.st_dev}:{status.st_ino or path.replace(os.sep, '/')}"
 
 
 def _mark_of(path: str, status: os.stat_result) -> "Mark":
