@@ -17,6 +17,8 @@ class DemoSource(Source):
         self._speed = speed
         self._files: dict[str, tuple[bytearray, float]] = {}
         self._lock, self._closing = threading.Lock(), threading.Event()
+        # What is written before the past has been read would count as history, and so raise no alarm.
+        self._past_read = threading.Event()
 
     def start_watching(self) -> None:
         write_scenario(script := Script(time.time(), self._speed))
@@ -34,6 +36,7 @@ class DemoSource(Source):
             self._files[line.path] = (data, line.at)
 
     def _play(self, lines: list[Line]) -> None:
+        self._past_read.wait()
         for line in lines:
             if self._closing.wait(max(line.at - time.time(), 0)):
                 return
@@ -41,6 +44,11 @@ class DemoSource(Source):
             self.wake(line.path)
         self.finished = True
         self.wake()
+
+    def wait(self, timeout: float) -> set[str]:
+        if timeout:
+            self._past_read.set()
+        return super().wait(timeout)
 
     def scan(self) -> Listing:
         return Listing(self.stat(list(self._files)))
@@ -56,4 +64,5 @@ class DemoSource(Source):
 
     def close(self) -> None:
         self._closing.set()
+        self._past_read.set()
         super().close()
