@@ -19,7 +19,7 @@ from agenteye.engine.redaction.rule import Rule, Text, compiled, secret_of
 from agenteye.engine.redaction.shapes import SHAPES, tokens_in
 
 # Raise it with each change of what the built-in rules mask: stored text is then redacted again.
-RULES_VERSION = 3
+RULES_VERSION = 4
 MAX_DEPTH = 64
 
 _KEYS = Rule("private key", ("private key", "private-lines"), keys.private_keys)
@@ -191,8 +191,9 @@ class Redactor:
         if isinstance(value, dict | list) and depth > MAX_DEPTH:
             return "[too deep]"
         if isinstance(value, list):
-            if len(value) > 1 and all(isinstance(item, str) for item in value):
-                value = self._together(value)
+            if len(texts := [item for item in value if isinstance(item, str)]) > 1:
+                safe = iter(self._together(texts))
+                value = [next(safe) if isinstance(item, str) else item for item in value]
             return [self.value(item, depth + 1) for item in value]
         if isinstance(value, dict):
             # Environment variables and headers are often listed as {"name": ..., "value": ...}.

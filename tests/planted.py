@@ -28,6 +28,7 @@ ASSIGNMENTS = (
     *("**@:** §", "**@**: `§`", "| @ | § |", "the @ is §", "&quot;@&quot;:&quot;§&quot;", "2026-03-20 INFO @: §"),
     *('@: []byte("§"),', '@ = f"§"', "@ = N'§';", 'string @{"§"};', "@ = 'Bearer ' + '§'", "@: !!str §", "@ -> §"),
     *('<meta a:name="@" a:value="§"/>', '<setting name="@" as="String"><value>§</value>', "@ [None]: §"),
+    *('ENV["@"] ||= "§"', '<@ type="plain" value="§"/>'),
     *('<add value="§" key="@"/>', '{"value": "§", "name": "@"}', "@ for 'https://ann@h': §", '@ = {"db": "§"}'),
 )
 PHRASES = (
@@ -49,7 +50,7 @@ PHRASES = (
     *("sqlplus ann/§@orcl", "jdbc:oracle:thin:ann/§@h:1521:a", "lftp -u ann,§ h", "http -a ann:§ GET h", "rootpw §"),
     *("ssh-keygen -N '§'", "twine upload -p §", "cargo login §", 'smtp.login("a@b.c", "§")', 'psk="§"'),
     *("gh auth login --with-token <<< §", "login --password-stdin <<< '§'", 'ConvertTo-SecureString "§" -Force'),
-    *('credentials = ("ann", "§")', "SET PASSWORD FOR 'a'@'h' = '§';", "_gitlab_session=§"),
+    *('credentials = ("ann", "§")', "SET PASSWORD FOR 'a'@'h' = '§';", "_gitlab_session=§", "mqtt_psw=§"),
     "apiVersion: v1\nkind: Secret\ndata:\n  user: YW5u\n  url: §\n",
     "apiVersion: v1\ndata:\n  url: §\nkind: Secret\n",
 )

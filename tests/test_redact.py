@@ -157,6 +157,7 @@ def test_in_a_list_one_string_gives_away_the_next():
         assert Redactor().value([*before, BODY]) == [*before, MASK]
     assert Redactor().value([["Authorization", f"Basic {BODY}"]]) == [["Authorization", f"Basic {MASK}"]]
     assert Redactor().value(["run", "--password", "a b c", "-v"]) == ["run", "--password", MASK, "-v"]
+    assert Redactor().value(["--port", 3306, "--password", BODY]) == ["--port", 3306, "--password", MASK]
     for kept in (["user", "password", "email"], ["docker", "run", "-p", "8080:80"], ["run", "--token", "--quiet"]):
         assert Redactor().value(kept) == kept
 

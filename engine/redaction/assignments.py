@@ -19,7 +19,10 @@ _TYPE = r"(?::[ \t]?[\w&][\w&'.|\[\]<>?, ]{0,40}?| string|\[\d{0,4}\])[ \t]{1,40
 _ATTRIBUTES = r"(?: [\w:]{1,30}=[^\s<>]{1,60}){0,4}"
 # What a prompt or a statement may say after the name: `Key [None]:`, `PASSWORD FOR 'ann' =`.
 _ASIDE = r"(?: \[[^\]\n]{1,30}\](?=:)| (?i:for) '\S{1,100}(?=: | =))?+"
-_FIELD_END = rf"{_CLOSED}(?:</\w{{1,20}}>|[,;]| ?\{{|{_ATTRIBUTES}>(?={_BLANK}<value>))?+"
+_FIELD_END = (
+    rf"{_CLOSED}(?:</\w{{1,20}}>|[,;]| ?\{{|{_ATTRIBUTES}>(?={_BLANK}<value>)"
+    rf"|(?: (?!value|name|key)\w{{1,30}}={QUOTE}[^\s<>]{{1,60}}){{1,3}}(?= value=))?+"
+)
 _SIGN = r"=>|[:?]=|:-(?=\w)|<-|<<<|=|:(?!:)(?: !!str)?|%3[AD]"
 # What joins a name to its value. The first that fits counts, and its group says how the value is read.
 _LINK = "|".join(
@@ -28,10 +31,10 @@ _LINK = "|".join(
         rf"(?P<field>{_FIELD_END}{_BLANK}(?:<(?:value|string)>"
         rf"|{_CLOSED}(?i:(?:parameter|\w{{1,20}}:)?value|default){_CLOSED} ?[:=]|--(?:value|body)[ =]){_SPACE})",
         rf"(?P<element>{_CLOSED}{_ATTRIBUTES}>(?:<!\[CDATA\[)?{_BLANK}"
-        rf"(?=[^<\r\n]{{1,4000}}+{_BLANK}</|(?<=\s)[^\s<]{{8,4000}}+\s*+\Z))",
+        rf"(?=(?:[^<>\r\n]{{1,4000}}+>?+){{1,4}}+{_BLANK}</|(?<=\s)[^\s<]{{8,4000}}+\s*+\Z))",
         rf"(?P<block>{_CLOSED}:{_SPACE}(?:!!?\w{{1,9}} )?[|>][+\d-]{{0,2}}(?={NEWLINE}))",
         rf"(?P<literal>{_TYPE}={_SPACE}(?={QUOTE}|[bru]{QUOTE}|\w{{1,30}}\()"
-        rf"|{_CLOSED}[\])]?{_SPACE}(?:[=!]==?|\|\||\?\?|or ){_SPACE})",
+        rf"|{_CLOSED}[\])]?{_SPACE}(?:[=!]==?|\|\|=?|\?\?=?|or ){_SPACE})",
         rf"(?P<assigned>{_CLOSED}(?:\]|\*\*)?+{_ASIDE}{_SPACE}(?:{_SIGN})(?:\*\*(?= ))?{_SPACE})",
         rf"(?P<pair>{QUOTE}(?:,|(?={NEWLINE})){_BLANK}(?=b?{QUOTE})|[({{]{_BLANK}(?={QUOTE})|{NEWLINE}{_SPACE}- )",
         rf"(?P<spaced>{_CLOSED}(?:[ \t]\\{{1,7}}(?=\r*\n){_BLANK}"

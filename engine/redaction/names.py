@@ -6,7 +6,7 @@ from functools import lru_cache
 from agenteye.engine.redaction.rule import compiled, is_random
 
 # Every name that `secrecy` knows holds one of these.
-STEMS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "cookie", "psk")
+STEMS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "cookie", "psk", "psw")
 
 
 class Secrecy(IntEnum):
@@ -34,6 +34,8 @@ _PASSWORDS = (
     "sshpass",
     "rootpw",
     "bindpw",
+    "psw",
+    "pswd",
 )
 _SECRETS = ("secret", "token", "credential", "credentials", "authorization", "cookie", "masterauth", "psk")
 _KEY_KINDS = _set(
