@@ -25,6 +25,8 @@ _STRETCH_MESSAGES = 200
 _RETRY_SECONDS = 1.0
 # After an audit, the next one that a mere suspicion calls for waits so many times as long as this one took.
 _AUDIT_THRIFT = 100
+# A write that new messages account for may have changed an old one as well.
+_TRUSTED_SECONDS = 600
 
 
 class DatabaseFollower:
@@ -51,7 +53,7 @@ class DatabaseFollower:
         self._retry_at: float | None = None
         self._auditing = stored is not None and not bookmark.checked
         self._audit_at: int | None = None
-        self._audit_due = 0.0
+        self._audit_due, self._trusted_until = 0.0, time.monotonic() + _TRUSTED_SECONDS
         # The file has changed, and no message that is new or watched accounts for that.
         self._explained, self._suspicious = True, False
         self._settled = False
@@ -120,10 +122,11 @@ class DatabaseFollower:
             # One more look, since a commit shows only a moment after the file's last change.
             self._seen, self._settled = None, True
         else:
-            self._suspicious |= not (self._explained or self._trouble or self._progress.is_small)
+            trusted = self._explained and now < self._trusted_until
+            self._suspicious |= not (trusted or self._trouble or self._progress.is_small)
             self._explained = True
         if self._suspicious and now >= self._audit_due:
-            self._suspicious, self._auditing = False, True
+            self._suspicious, self._auditing, self._trusted_until = False, True, now + _TRUSTED_SECONDS
         return iter(())
 
     def read_whole(self) -> Iterator[Step]:

@@ -30,6 +30,7 @@ def client(tmp_path):
 @pytest.fixture
 def small_steps(monkeypatch):
     monkeypatch.setattr(database_follower, "_STRETCH_MESSAGES", 5)
+    monkeypatch.setattr(database_follower, "_AUDIT_THRIFT", 0)
     for name, value in {"WATCHED_LATEST": 3, "BLOCK_ROWS": 4, "AUDITED_BLOCKS": 2}.items():
         monkeypatch.setattr(database_progress, f"_{name}", value)
 
@@ -299,3 +300,25 @@ def test_reading_anew_after_a_deletion_keeps_no_second_copy_of_the_rest(scratch_
             assert report_of(client.path)["totals"]["model_calls"] == 8 - 2 * number
             assert (report_of()["totals"]["model_calls"], records_stored()[0]) == (10, stored)
     assert len(json.loads(run_cli("search", "mend", "--json").stdout)["hits"]) == 5
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("watched", [False, True])
+def test_the_default_folders_count_each_call_ever_seen_once(scratch_home, small_steps, watched, seed):
+    query = "SELECT id, data ->> '$.tokens.input' FROM message WHERE data ->> '$.tokens.input'"
+    draw, times, seen = random.Random(seed), iter(range(0, 10_000, 10)), {}
+    with (
+        OpenCode(scratch_home / ".local/share/opencode/opencode.db") as client,
+        watching() if watched else contextlib.nullcontext() as monitor,
+    ):
+
+        def agrees():
+            totals = live_totals(monitor) if watched else report_of(by="day")["totals"]
+            return (totals["model_calls"], totals["input_tokens"]) == (len(seen), sum(seen.values()))
+
+        for _ in range(15):
+            for _ in range(draw.randrange(1, 2 if watched else 5)):
+                change_opencode(client, draw, next(times))
+            seen.update(client.run(query))
+            time.sleep(0.005)
+            wait_for(agrees, 30 * watched)
