@@ -304,7 +304,8 @@ def test_reading_anew_after_a_deletion_keeps_no_second_copy_of_the_rest(scratch_
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("watched", [False, True])
-def test_the_default_folders_count_each_call_ever_seen_once(scratch_home, small_steps, watched, seed):
+def test_the_default_folders_count_each_call_ever_seen_once(scratch_home, small_steps, monkeypatch, watched, seed):
+    monkeypatch.setattr(database_follower, "_TRUSTED_SECONDS", 0)  # an old row may change along with a new one
     query = "SELECT id, data ->> '$.tokens.input' FROM message WHERE data ->> '$.tokens.input'"
     draw, times, seen = random.Random(seed), iter(range(0, 10_000, 10)), {}
     with (
