@@ -1,5 +1,6 @@
 """Glob overlap, by example and against brute force."""
 
+import glob
 import random
 import re
 from itertools import combinations, product
@@ -8,6 +9,7 @@ import pytest
 
 from agenteye.engine.alerts.globs import overlap
 from agenteye.engine.sources.tree import below
+from tests.support import append
 
 
 @pytest.mark.parametrize(
@@ -72,3 +74,15 @@ def test_a_sources_glob_with_many_stars_does_not_backtrack():
     covers = below(["/logs/" + "**/" * 30 + "*a" * 40 + "*.log"])
     assert covers("/logs/x/" + "ab" * 40 + ".log")
     assert not covers("/logs/" + "x/" * 30 + "a" * 200)
+    assert not below(["/logs/" + "**/a*/" * 30 + "b"])("/logs/" + "a/" * 60)
+
+
+def test_a_sources_glob_chooses_what_the_standard_library_does(tmp_path):
+    chance = random.Random(1)
+    folders = [tmp_path.joinpath(*names) for names in product(["a", "ab", ".a"], repeat=3)]
+    files = [str(append(folder / "ba")) for folder in folders]
+    for _ in range(200):
+        names = chance.choices(["a", "*", "**", "a*", "*a*", ".a", "?b", "*[ab]*a"], k=chance.randint(0, 4))
+        found = glob.glob(pattern := "/".join([str(tmp_path), *names, chance.choice(["*a", "a*"])]), recursive=True)
+        tops = tuple(path.rstrip("/") + "/" for path in found)
+        assert list(filter(below([pattern]), files)) == [file for file in files if f"{file}/".startswith(tops)]

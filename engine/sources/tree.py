@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 _WILDCARD = re.compile(r"(\*+|\?|\[!?\]?[^\]/]*\])")
 _VISIBLE = r"(?!\.)"
-_FOLDERS = f"(?:/{_VISIBLE}[^/]++)*"
 _MAX_INDEX_BYTES = 1 << 20
 
 
@@ -141,25 +140,30 @@ def _at_or_below(patterns: list[str]) -> re.Pattern[str]:
 
 def _regex_of(pattern: str) -> str:
     """As in a shell, a wildcard matches no slash and no leading dot."""
-    parts: list[str] = []
-    for name in slashed(pattern).split("/"):
+    stretches = [""]
+    for index, name in enumerate(slashed(pattern).split("/")):
         if name == "**":
-            parts += [_FOLDERS] * (parts[-1:] != [_FOLDERS])
+            stretches.append("")
         else:
-            parts.append(("/" if parts else "") + (_VISIBLE if _WILDCARD.match(name) else "") + _name_regex(name))
-    return "".join(parts)
+            visible = _VISIBLE if _WILDCARD.match(name) else ""
+            stretches[-1] += ("/" if index else "") + visible + _name_regex(name) + r"(?=/|\Z)"
+    return _with_gaps(stretches, f"(?:/{_VISIBLE}[^/]++)*")
 
 
 def _name_regex(name: str) -> str:
-    """What lies between two stars is taken where it first fits: to try every place would take exponential time."""
     stretches = [""]
     for index, text in enumerate(_WILDCARD.split(name)):
         if index % 2 and text[0] == "*":
             stretches.append("")
         else:
             stretches[-1] += _piece(text, wild=index % 2 == 1)
+    return _with_gaps(stretches, "[^/]*")
+
+
+def _with_gaps(stretches: list[str], gap: str) -> str:
+    """What lies between two gaps is taken where it first fits: to try every place would take exponential time."""
     first, *later = stretches
-    return first + "".join(f"(?>[^/]*?{each})" for each in later[:-1]) + "".join(f"[^/]*{each}" for each in later[-1:])
+    return first + "".join(f"(?>{gap}?{each})" for each in later[:-1]) + "".join(gap + each for each in later[-1:])
 
 
 def _piece(text: str, wild: bool) -> str:
