@@ -1,19 +1,11 @@
 """Whether a hook lets an agent go on."""
 
-import re
 from typing import NamedTuple
 
-from agenteye.engine.alerts.streaks import SUCCEEDING, Loop, Streaks, is_waiting
-from agenteye.engine.config import Config, load_config
-from agenteye.engine.guard.tail import MAX_RECORDS, read_tail
-from agenteye.engine.model import Batch, Span
-from agenteye.engine.parsing import previews
-from agenteye.engine.parsing.collector import SUMMARY_CHARS
+from agenteye.engine.config import load_config
+from agenteye.engine.guard.tail import MAX_RECORDS, last_lines, may_repeat
 from agenteye.engine.probing.hooks import Hooks, Json, Stopped
-from agenteye.engine.readers.hooks import REFUSED_PROMPT
-from agenteye.engine.redact import Redactor
 
-_SLEEPS = re.compile(r"\bsleep +\d")
 _RECORDS_A_CALL = 12
 
 
@@ -29,12 +21,17 @@ def answer(client: str, hooks: Hooks, what: str, given: Json, config_file: str |
     budgeted = config.guard.budget and (config.budget.task is not None or config.budget.day is not None)
     if not (budgeted or (what == "tool" and config.guard.loop)):
         return None
-    redactor, cause, tail = Redactor(config.redact), None, None
+    cause, tail, arguments = None, None, given.get("tool_input")
     if what == "tool":
-        records = max(MAX_RECORDS, config.alerts.loop_cycle * config.alerts.loop_repeats * _RECORDS_A_CALL)
-        tail = read_tail(call.log, hooks.reader(), redactor, records)
-        pending = redactor.line(previews.summary_of(given.get("tool_input"), redactor.value), SUMMARY_CHARS)
-        if config.guard.loop and (loop := _loop_in(tail, config)) and _goes_on(loop, pending):
+        rule = config.alerts
+        lines = last_lines(call.log, max(MAX_RECORDS, rule.loop_cycle * rule.loop_repeats * _RECORDS_A_CALL))
+        # Most calls repeat nothing, and need not wait for a reader to be imported.
+        if not (budgeted or may_repeat(arguments, lines, rule.loop_repeats)):
+            return None
+        from agenteye.engine.guard.looping import loop_continued, parsed
+
+        tail = parsed(call.log, lines, hooks.reader(), config)
+        if config.guard.loop and (loop := loop_continued(tail, arguments, config)):
             cause = Cause("loop", loop.message, "Send a new prompt to go on.")
     if budgeted and cause is None:
         from agenteye.engine.guard.spending import spent_budget
@@ -44,6 +41,8 @@ def answer(client: str, hooks: Hooks, what: str, given: Json, config_file: str |
             cause = Cause("budget", why, f"To go on, raise [budget] in {place}, or run: agenteye hooks remove")
     if cause is None:
         return None
+    from agenteye.engine.readers.hooks import REFUSED_PROMPT
+
     reason = f"agenteye's guard stopped this: {cause.why.rstrip('.')}. {cause.way_on}"
     stopped = hooks.end_turn(given, reason) if what == "tool" else Stopped({"decision": "block", "reason": reason})
     did = REFUSED_PROMPT if what == "prompt" else "ended the turn" if stopped.ended_turn else "refused a call"
@@ -59,21 +58,3 @@ def _report(client: str, session: str, cause: Cause, did: str) -> None:
         leave("guard", client, {"session": session, "cause": cause.kind, "did": did, "why": cause.why}, again=True)
     except OSError:
         return  # a full disk is no reason to let a loop run
-
-
-def _loop_in(tail: Batch, config: Config) -> Loop | None:
-    """The one that the latest call of the present turn belongs to."""
-    turn_at = max((span.start or 0 for span in tail.spans if span.kind == "turn"), default=0)
-    calls: list[Span] = [span for span in tail.spans if span.kind == "tool" and span.end and span.end >= turn_at]
-    streaks, loop = Streaks(config.alerts), None
-    for span in sorted(calls, key=lambda span: span.end or 0):
-        loop = streaks.follow(span)
-    return loop
-
-
-def _goes_on(loop: Loop, pending: str) -> bool:
-    """An agent that is about to try something else has found its own way out. One that waits is polling."""
-    polls = any(is_waiting(call.name, call.summary) or _SLEEPS.search(call.summary) for call in loop.cycle)
-    # In some clients the log has a script, and the hook the command that it runs.
-    repeats = any(pending == call.summary or (pending and f'"{pending}"' in call.summary) for call in loop.cycle)
-    return loop.severity >= SUCCEEDING and repeats and not polls

@@ -42,12 +42,19 @@ def guard(history, home, env, runs):
     subprocess.run([AGENTEYE, "hooks", "install", "--yes"], env=env, stdout=subprocess.DEVNULL, check=True)
     (group,) = json.loads((home / ".claude/settings.json").read_text())["hooks"]["PreToolUse"]
     hook = ["sh", "-c", group["hooks"][0]["command"]]
-    given = json.dumps({"session_id": log.stem, "transcript_path": str(log), "tool_input": {"command": "ls"}}).encode()
+    call = {"session_id": log.stem, "transcript_path": str(log), "tool_input": {"command": "make it anew"}}
+    given = json.dumps(call).encode()
     report(f"guard, a {LOG_MB} MB log", *timed(hook, 3 * runs, env, given), 150)
+    # A call with no words might repeat any other, so the log's end is parsed.
+    report(
+        "guard, a call that may repeat",
+        *timed(hook, 3 * runs, env, json.dumps(call | {"tool_input": {}}).encode()),
+        150,
+    )
     (config := home / ".config/agenteye/config.toml").parent.mkdir(parents=True)
     config.write_text("[budget]\ntask = 1e6\nday = 1e6\n")
     timed(hook, 1, env, given)  # in real use the prompt's hook has read the ledger
-    report("guard, the same with budgets", *timed(hook, 3 * runs, env, given), 150)
+    report("guard, with budgets", *timed(hook, 3 * runs, env, given), 150)
     config.unlink()
 
 

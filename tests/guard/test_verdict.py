@@ -61,6 +61,12 @@ def test_a_loop_ends_the_turn_when_the_rule_calls_it_one(agent):
     assert "new prompt" in answer["stopReason"]
 
 
+@pytest.mark.parametrize("given", [{"command": 'echo "é\\n" <a>\n\t&& 私'}, {"command": "…"}, {"ids": [1, 2]}, {}])
+def test_a_loop_is_found_however_the_log_escapes_its_arguments(agent, given):
+    loop(agent, given=given, tool="Bash" if "command" in given else "Fetch")
+    assert agent.hook(given=given)["continue"] is False
+
+
 def test_another_call_or_a_new_prompt_is_the_way_out(agent):
     loop(agent)
     assert agent.hook(given={"command": "ls"}) is None
