@@ -34,7 +34,8 @@ def claimants(path):
         try:
             fields = json.loads(record)
         except (ValueError, RecursionError):
-            yield [reader.name for reader in all_readers() if reader.sniff_text(record.decode(errors="replace"))]
+            line = record.decode(errors="replace")
+            yield [reader.name for reader in all_readers() if reader.file_name == path.name or reader.sniff_text(line)]
         else:
             yield [
                 reader.name for reader in all_readers() if isinstance(fields, dict) and reader.sniff(fields, str(path))

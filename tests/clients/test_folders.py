@@ -42,7 +42,7 @@ def furnish(home):
     calls = {client: install(client, home / folder) for client, folder in HOMES.items()}
     append(home / ".local/share/crush/projects.json", {"projects": [{"path": str(home / "shop")}]})
     for name in PRIVATE:
-        append(home / name, {"level": "error", "message": "private " * 50_000})
+        append(home / name, {"level": "error", "message": "private " * 150_000})
     return calls
 
 
@@ -64,7 +64,7 @@ def test_the_same_over_ssh(server, relay_to):  # noqa: F811
     assert calls_by_client("box:", config=server.config(relay.setting)) == calls
     calls["aider"] = install("aider", server.home / "shop")
     assert calls_by_client(f"box:{server.home}", config=server.config(relay.setting)) == calls
-    assert relay.bytes_passed < 400_000  # less than one private file, or than the databases
+    assert relay.bytes_passed < 1_000_000  # less than one private file, or than the databases
 
 
 @pytest.mark.parametrize(
