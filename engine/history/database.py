@@ -21,7 +21,7 @@ IN_LIST = "IN (SELECT value FROM json_each(?))"
 # Other processes wait this long at most for a busy one to commit, and give up on one that never does.
 _COMMIT_SECONDS, _PATIENCE_SECONDS = 0.5, 30
 # A process that is waiting tries again within this time, so a busy one leaves it as much between transactions.
-_TURN_SECONDS = 0.004
+_TURN_SECONDS = 0.005
 # Few sizes, so that each statement is prepared once.
 _ROWS_AT_ONCE = (32, 8, 3, 1)
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -159,8 +159,8 @@ class Database:
             if self._began is not None and not (self.spoilt or self._steps):
                 with self.changing():
                     self._end()
-        if if_due and self.path:
-            time.sleep(_TURN_SECONDS)
+                if if_due and self.path:
+                    time.sleep(_TURN_SECONDS)  # with the lock, or another of our threads would take the turn
 
     def notice_rivals(self) -> None:
         version = self.value("PRAGMA data_version")
@@ -202,7 +202,7 @@ class Database:
                     late = time.monotonic() > deadline - (_PATIENCE_SECONDS - 1) * self.hurried
                     if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or late:
                         raise
-                time.sleep(random.uniform(_TURN_SECONDS / 4, _TURN_SECONDS))
+                time.sleep(random.uniform(_TURN_SECONDS / 8, _TURN_SECONDS / 2))
         finally:
             self.connection.execute("PRAGMA busy_timeout = 5000")
 

@@ -27,6 +27,8 @@ _SMALL_BYTES = 32 << 20
 # Under a screen, more than this is read twice: for its counts, which is quick, and then for its spans.
 _COUNTS_FIRST_BYTES = 64 << 20
 _SPACING_BYTES = {True: 128 << 10, False: 2 << 20}
+# A log that is being followed would reach the next checkpoint every few seconds.
+_LIVE_THRIFT = 4
 _ROWS_AT_ONCE = 500
 
 
@@ -71,13 +73,14 @@ class Keeper:
         small = sum(log.size for log, _, _ in fresh) <= _SMALL_BYTES
         for start in range(0, len(fresh), _ROWS_AT_ONCE):
             planned |= self._begin(fresh[start : start + _ROWS_AT_ONCE], detailed, durable and small, private)
+        spacing = _SPACING_BYTES[small] * (_LIVE_THRIFT if following else 1)
         settled = time.time() + source.clock_skew - SETTLED_SECONDS
         for log, bookmark in planned.items():
             bookmark.reached = bookmark.mark
             bookmark.checked = log.is_database and self._is_checked(log, bookmark.row)
             if not bookmark.current:
                 bookmark.unsettled = log.modified >= settled
-                bookmark.spacing = _SPACING_BYTES[small] if durable and bookmark.depth != "text" else 0
+                bookmark.spacing = spacing if durable and bookmark.depth != "text" else 0
         return {log: planned[log] for log in logs}
 
     def roster(self, bookmarks: Collection[Bookmark]) -> Roster:
