@@ -120,9 +120,9 @@ class Engine:
                 self._may_be_behind = bool(keys)
                 for key in keys:
                     self._review(key, due)
+                    self.database.commit(if_due=True)
                     if time.monotonic() > deadline:
                         return True
-            self.database.commit(if_due=True)
         return False
 
     def tick(self) -> None:

@@ -191,7 +191,7 @@ class Database:
 
     def _take_turn(self) -> None:
         """SQLite's own waiting backs off so far that a busy writer would starve the others."""
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        since, version = time.monotonic(), None
         self.connection.execute("PRAGMA busy_timeout = 0")
         try:
             while True:
@@ -199,9 +199,13 @@ class Database:
                     self.connection.execute("BEGIN IMMEDIATE")
                     return
                 except sqlite3.OperationalError as error:
-                    late = time.monotonic() > deadline - (_PATIENCE_SECONDS - 1) * self.hurried
+                    late = time.monotonic() - since > (1 if self.hurried else _PATIENCE_SECONDS)
                     if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or late:
                         raise
+                with contextlib.suppress(sqlite3.OperationalError):
+                    before, version = version, self.connection.execute("PRAGMA data_version").fetchall()
+                    if before != version and not self.hurried:  # the others are taking turns, and ours will come
+                        since = time.monotonic()
                 time.sleep(random.uniform(_TURN_SECONDS / 8, _TURN_SECONDS / 2))
         finally:
             self.connection.execute("PRAGMA busy_timeout = 5000")

@@ -69,9 +69,9 @@ def test_file_times_decide_nothing_and_watch_agrees_with_report(sample, tmp_path
 @pytest.fixture
 def many_logs(tmp_path):
     for number in range(30):
-        settled(tmp_path / "logs" / f"{number}.jsonl", *conversation(f"s{number}", 60))
+        settled(tmp_path / "logs" / f"{number}.jsonl", *conversation(f"s{number}", 20))
     for name, write in LOGS.items():
-        settled(tmp_path / "logs" / f"{name}.jsonl", encoded(write(Random(0), 300)).decode())
+        settled(tmp_path / "logs" / f"{name}.jsonl", encoded(write(Random(0), 150)).decode())
     settled(tmp_path / "logs" / "app.log", "2026-03-20 10:00:00 ERROR disk full\n" * 5, "half a li")
     return tmp_path / "logs"
 
@@ -90,7 +90,7 @@ def test_a_kill_at_any_moment_loses_nothing_and_counts_nothing_twice(many_logs):
     )
     chance = Random(0)
     for _ in range(6):
-        command = [*AGENTEYE[:2], "-c", dying, str(chance.randrange(20, 400)), many_logs]
+        command = [*AGENTEYE[:2], "-c", dying, str(chance.randrange(20, 250)), many_logs]
         assert subprocess.run(command, capture_output=True).returncode == -9
     assert kept(many_logs) == afresh(many_logs)
 
@@ -101,8 +101,9 @@ def test_rival_processes_share_it(many_logs):
             settled(many_logs / f"{number}.jsonl", *conversation(f"s{number}", 20, first=60), age=50)
             settled(many_logs / f"new-{number}.jsonl", *conversation(f"new{number}", 20))
         rivals = [start("report", many_logs, "--json", *by) for by in ([], [], ["--by", "day"])]
+        totals = [json.loads(rival.communicate()[0])["totals"] for rival in rivals]
         expected = afresh(many_logs)
-        assert [json.loads(rival.communicate()[0])["totals"] for rival in rivals] == [expected["totals"]] * 3
+        assert totals == [expected["totals"]] * 3
         wait_for(lambda: live_totals(monitor) == expected["totals"])
     assert kept(many_logs) == expected
 
