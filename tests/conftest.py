@@ -13,6 +13,7 @@ def scratch_home(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
     for name in (*VARIABLES, "XDG_CACHE_HOME", "AGENTEYE_FILE", "NO_COLOR", "FORCE_COLOR"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each command would compile the engine again
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv(UNDER, str(os.getpid()))
     return home
