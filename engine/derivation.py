@@ -139,8 +139,9 @@ class Derivation:
         if task is None:
             return None
         own = key in written if written is not None else task.last_at != (before and before[2])
+        marked = key in tasks.heard and not task.parent_id
         stirred = tasks.stir(task, heard_at if own else None)
-        if heard_at:  # which is not in the logs, and so must not outlast this process
+        if heard_at and not marked:  # which is not in the logs, and so must not outlast this process
             self._scope.mark_stale({key, *(each.key for each in stirred)}, Due.LATER)
         self._scope.mark_stale((each.key for each in stirred[1:] if each.rests), Due.KIN)
         if before and before[0] and before[0] != task.parent_id:

@@ -34,10 +34,11 @@ def main():
     print(f"Python {platform.python_version()}, {len(os.sched_getaffinity(0))} cores, {platform.machine()}")
     with tempfile.TemporaryDirectory() as folder:
         scratch, parts = Path(folder), options.only or PARTS
+        peer_seconds = None
         if "report" in parts:
-            history.compare(options.history.resolve(), scratch, options.ccusage, options.runs)
+            peer_seconds = history.compare(options.history.resolve(), scratch, options.ccusage, options.runs)
         if "screen" in parts:
-            screen.on_history(options.history.resolve() / "logs", scratch, options.runs)
+            screen.on_history(options.history.resolve() / "logs", scratch, options.runs, peer_seconds)
         if "live" in parts:
             screen.on_live_logs(scratch)
         if "search" in parts:

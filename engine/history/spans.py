@@ -1,6 +1,5 @@
 """A scope's calls and other spans, each settled from all its sightings. They hold summaries, never whole payloads."""
 
-import heapq
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
@@ -77,7 +76,9 @@ class Spans:
         wanted, reach = set(tasks), 2 * limit
         query = "SELECT at, id, key FROM own_sightings WHERE task = ? ORDER BY at DESC, id DESC LIMIT ?"
         while True:  # it takes more rows than spans, where a span has several or belongs to another task
-            found = heapq.nlargest(reach, (row for task in tasks for row in self._database.rows(query, task, reach)))
+            found = sorted((row for task in tasks for row in self._database.rows(query, task, reach)), reverse=True)[
+                :reach
+            ]
             keys = list(dict.fromkeys(key for _, _, key in found))
             pages = (
                 self._settle(keys[start : start + min(limit, PAGE)], True)

@@ -38,30 +38,35 @@ def _empty_app(scratch):
         return first, terminal.megabytes()
 
 
-def on_history(logs, scratch, runs):
+def on_history(logs, scratch, runs, peer_seconds):
+    """`peer_seconds` is ccusage's wall time, if that was measured."""
     print(f"\nThe screen at {COLUMNS}x{ROWS} on that history, beside an empty Textual app")
-    empty, cold, warm, keys, memory, loads = [], [], [], [], [], []
-    files = sum(path.is_file() for path in logs.rglob("*"))
+    loaded, keys = _LOADED.format(sum(path.is_file() for path in logs.rglob("*"))), []
+    shutil.rmtree(scratch / ".local", ignore_errors=True)
+    with _watch(logs, scratch) as terminal:
+        cold = terminal.until("Tasks")
+        terminal.until("partial")
+        for title in itertools.cycle(_WIDTHS):
+            keys.append(terminal.press("w", title))
+            terminal.idle(0.2)
+            if terminal.has_painted(loaded):
+                break
+        cold_load, memory = time.perf_counter() - terminal.began, terminal.megabytes()
+    empty, warm = [], []
     for _ in range(runs):
         empty.append(_empty_app(scratch))
-        shutil.rmtree(scratch / ".cache", ignore_errors=True)
-        for firsts in (cold, warm):
-            with _watch(logs, scratch) as terminal:
-                firsts.append(terminal.until("Tasks"))
-                terminal.until("partial")
-                for title in itertools.cycle(_WIDTHS):
-                    keys.append(terminal.press("w", title))
-                    terminal.idle(0.05)
-                    if terminal.has_painted(_LOADED.format(files)):
-                        break
-                loads.append(time.perf_counter() - terminal.began)
-                memory.append(terminal.megabytes())
-    first, megabytes = (median(run[index] for run in empty) for index in range(2))
-    show("first frame, cold", median(cold), "s", 1.5, first)
-    show("first frame, warm", median(warm), "s", 1.5, first)
-    show("all history loaded, cold", median(loads[::2]), "s")
-    show("all history loaded, warm", median(loads[1::2]), "s")
-    show("peak memory", max(memory), "MB", 3, megabytes)
+        with _watch(logs, scratch) as terminal:
+            first = terminal.until("Tasks")
+            warm.append(
+                (first, first if terminal.has_painted(loaded) else terminal.until(loaded), terminal.cpu_seconds())
+            )
+    (first, megabytes), (frame, load, cpu) = (map(median, zip(*each, strict=True)) for each in (empty, warm))
+    show("first frame, with no history yet", cold, "s", 1.5, first)
+    show("first frame, with history", frame, "s", 1.5, first)
+    show("all loaded, the first time", cold_load, "s")
+    show("all loaded, later", load, "s")
+    show("CPU until then", cpu, "s", peer_seconds and 1.0, peer_seconds)
+    show("peak memory", memory, "MB", 3, megabytes)
     show(f"key to paint during backfill, p95 of {len(keys)}", p95(keys) * 1000, "ms", 50)
 
 

@@ -71,11 +71,11 @@ class Terminal:
     def bytes_read(self):
         return int(Path(f"/proc/{self._process.pid}/io").read_text().split()[1])
 
-    def cpu_percent(self, seconds):
-        def used():
-            fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
-            return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    def cpu_seconds(self):
+        fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
-        before = used()
+    def cpu_percent(self, seconds):
+        before = self.cpu_seconds()
         self.idle(seconds)
-        return (used() - before) / seconds * 100
+        return (self.cpu_seconds() - before) / seconds * 100
