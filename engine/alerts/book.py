@@ -111,7 +111,7 @@ class AlertBook:
         """Its sub-agents' alerts may have been kept before it was known which conversation they belong to."""
         self._save()
         strays = f"scope = ? AND task {IN_LIST} AND +gist AND root != ?"
-        values = (self._scope.id, listed(self._engine.tasks.family(task.key)), self._root_of(task))
+        values = (self._scope.id, listed(self._engine.tasks.near_family(task)), self._root_of(task))
         self._reach.gists.update(self._database.column(f"SELECT gist FROM alerts WHERE {strays}", *values))
         self._database.run(f"UPDATE alerts SET root = ? WHERE {strays}", values[-1], *values)
 

@@ -25,7 +25,7 @@ MAX_CLAIMS = 200
 MAX_RIVALS = 5
 # How many clashes of two tasks are looked at.
 MAX_CLASHES = 1000
-_MAX_STEM, _MAX_FAMILY = 16, 1000
+_MAX_STEM = 16
 _ROWS_AT_ONCE = 1000
 
 
@@ -134,7 +134,7 @@ class Conflicts:
                 "SELECT task FROM claims WHERE scope = ?1 AND task = value"
                 " UNION ALL SELECT task FROM writes WHERE scope = ?1 AND task = value"
             )
-            below = self.engine.tasks.family(key, _MAX_FAMILY if task.parent_id else -1)[1:]
+            below = self.engine.tasks.near_family(task)[1:]
             query = f"SELECT value FROM json_each(?2) WHERE EXISTS ({writers})"
             found = self._database.column(query, self._scope.id, listed(below))
             if not task.parent_id:  # one that has a parent may also be the link that makes kin of two rivals
@@ -153,7 +153,7 @@ class Conflicts:
     def _rivals(self, task: Task, since: float) -> list[Task]:
         keys = self._fellow_editors(task, since)
         claims = self._claims(task)
-        family = self.engine.tasks.family(task.key, _MAX_FAMILY) if claims and task.family_last_at else ()
+        family = self.engine.tasks.near_family(task) if claims and task.family_last_at else ()
         kin = {*family, *(each.key for each in self.engine.tasks.ancestors(task))} if claims else set()
         for claim in claims:
             for later in (False, True) if claim.start >= since else ():

@@ -22,7 +22,7 @@ MAX_HELD = 1000
 MAX_HEARD = 20_000
 # How far up a task's activity is passed. Its run is found at any depth.
 MAX_DEPTH = 100
-_MAX_ROOTS = 50_000
+_MAX_ROOTS, _MAX_NEAR = 50_000, 250
 # Clocks differ a little. A time that is further ahead is wrong.
 FUTURE_SECONDS = 60
 _PAGE = 200
@@ -126,6 +126,10 @@ class Tasks:
     def repository_of(self, task: Task) -> str | None:
         """Its project as the ledger has it: the same for all worktrees and subfolders."""
         return self.projects.of(self.project_of(task))
+
+    def near_family(self, task: Task) -> list[int]:
+        """For work that is done for every task: all of a run, but of a sub-agent only its nearest descendants."""
+        return self.family(task.key, _MAX_NEAR if task.parent_id else -1)
 
     def family(self, key: int, limit: int = -1) -> list[int]:
         """The keys of a task and all its descendants, nearest first."""
