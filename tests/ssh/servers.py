@@ -89,22 +89,22 @@ class Server:
 
     def remote_processes(self):
         """Those that were started by a login here, whoever their parent is now."""
-        return processes_with("environ", f"HOME={self.home}\0")
+        return processes_with("cwd", lambda link: os.readlink(link) == str(self.home))
 
     def clients(self):
-        return processes_with("cmdline", f"{self.folder}/ssh_config")
+        return processes_with("cmdline", lambda path: f"{self.folder}/ssh_config".encode() in path.read_bytes())
 
     def close(self):
         self.process.terminate()
         self.process.wait()
 
 
-def processes_with(part, text):
-    """Of the processes in /proc, those whose `part` holds the text."""
+def processes_with(part, fits):
+    """Of the processes in /proc, those whose `part` fits."""
     found = []
     for path in Path("/proc").glob(f"[0-9]*/{part}"):
         with contextlib.suppress(OSError):
-            if text.encode() in path.read_bytes():
+            if fits(path):
                 found.append(int(path.parent.name))
     return found
 

@@ -147,7 +147,7 @@ def test_an_outage_raises_no_stall_and_drill_down_says_why_it_cannot(server, rel
         monitor.ask(monitor.engine.tick).result(30)
         # More than one round's worth, with what shows that the agent carried on coming from the last of it.
         append(server.home / "b.jsonl", *(record for number in range(2000) for record in call(number, run="other")))
-        append(log, *("{}\n",) * 100_000, *span("step", "later", 590, 599, base=now))
+        append(log, *(f'{{"pad": "{"x" * 300}"}}\n',) * 2000, *span("step", "later", 590, 599, base=now))
         relay.refusing = False
         assert becomes(monitor, "live").down_since is None
         assert "later" in witness.spans
