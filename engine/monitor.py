@@ -72,7 +72,7 @@ class Monitor:
         self._awaited: dict[int, Health] = {}
         self._stop_by: float | None = None
         self._done = False
-        self._giving_way_until = 0.0
+        self._giving_way_until = self._reviews_from = 0.0
         self._feeders: list[threading.Thread] = []
         self._worker = self._thread("engine", self._work)
         self._text_reader = self._thread("text", self.librarian.run)
@@ -200,7 +200,13 @@ class Monitor:
         """True if more is to be done."""
         if self.engine.loading:
             self._let_keys_pass()
-        if self.engine.catch_up(seconds):
+        began = time.monotonic()
+        if began < self._reviews_from and self.engine.loading and not (self._awaited or self._stop_by):
+            return False
+        behind, ended = self.engine.catch_up(seconds), time.monotonic()
+        # A task that takes long may be stale again with the next log, so reading gets as much time.
+        self._reviews_from = ended + (ended - began - seconds)
+        if behind:
             return True
         for index in list(self._awaited):
             if self.health[index].state == "live" or self.looking.has_looked(self.session.tailers[index].source):

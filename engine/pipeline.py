@@ -199,7 +199,7 @@ class Engine:
         if stored.mark > taken or stored.log not in scope.members:
             in_hand = delivery.batch is not None and stored.after == taken < stored.mark
             batch = None
-            if told or not derivation.rules:
+            if told or not (derivation.rules or self._is_scattered(stored.log, taken)):
                 batch = delivery.batch if in_hand else derivation.stored_since(stored.log, taken)
             if batch:
                 changes = derivation.follow(stored.log, stored.mark, batch, origin, self.clock(), in_hand, told)
@@ -209,7 +209,7 @@ class Engine:
                 if batch.unread or batch.caveats or not in_hand:
                     self.accounts.forget_held()
             else:
-                self._pass_over(stored, Due.LATER if delivery.batch and not told else Due.FACTS)
+                self._pass_over(stored, Due.LATER if delivery.batch and derivation.rules and not told else Due.FACTS)
             self._history_untold |= not (told and batch)
         if stored.finished and derivation.rules and not origin.live:
             unsettle(self.database, scope.id, [stored.log])
@@ -218,6 +218,10 @@ class Engine:
                 scope.members.pop(log, None)
             self._forget_held()
         return touched
+
+    def _is_scattered(self, log: int, mark: int) -> bool:
+        scattered = self.tasks.scattered
+        return bool(scattered) and any(key in scattered for key in self.derivation.tasks_of(log, mark))
 
     def _pass_over(self, stored: Stored, due: Due) -> None:
         """Leaves the rows to a review."""

@@ -14,7 +14,7 @@ from agenteye.engine.history.rows import COUNTED
 from agenteye.engine.model import MAX_PLACES, Entry, Note, Span, TaskUpdate, key_of, overlaid
 
 T = TypeVar("T", Entry, Span, Note)
-Rank = tuple[float, float, str]
+Rank = tuple[float, float, float, str]
 Ranker = Callable[[int], Rank]
 
 _FIELDS = Entry.__struct_fields__

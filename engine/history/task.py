@@ -4,7 +4,8 @@ from msgspec import Struct, field
 
 from agenteye.engine.ledger.totals import Totals
 from agenteye.engine.model import Gate, Kind, Span, TaskUpdate, key_of
-from agenteye.engine.readers import client_of
+from agenteye.engine.parsing.client import Client
+from agenteye.engine.readers import all_clients, client_of
 
 MAX_OPEN_CALLS = 100
 
@@ -77,13 +78,20 @@ class Task(TaskUpdate, array_like=True, gc=False):
 
     @property
     def label(self) -> str:
-        return self.title or self.name or (f"New {client_of(self.format).title} session" if self.is_new else self.id)
+        return self.title or self.name or (f"New {self._maker.title} session" if self.is_new else self.id)
+
+    @property
+    def _maker(self) -> Client:
+        """A recording names the client whose log it was."""
+        return next(
+            (each for each in all_clients() if self.client and each.name == self.client), client_of(self.format)
+        )
 
     @property
     def is_new(self) -> bool:
         """A client has opened the conversation, and nothing has been asked in it."""
         used = self.title or self.name or self.turn_at or self.parent_id or self.all_totals != Totals()
-        return not used and bool(client_of(self.format).programs)
+        return not used and bool(self._maker.programs)
 
     @property
     def seen(self) -> bool:

@@ -25,7 +25,7 @@ MAX_DEPTH = 100
 _MAX_ROOTS, _MAX_NEAR = 50_000, 250
 # Clocks differ a little. A time that is further ahead is wrong.
 FUTURE_SECONDS = 60
-_PAGE = 200
+_PAGE, _MANY_LOGS = 200, 50
 _decode = msgspec.msgpack.Decoder(Task).decode
 _PARTS = (
     "SELECT part.id, project, first_at, last_at, more, part.format, host, path,"
@@ -48,6 +48,8 @@ class Tasks:
         self.heard: Recent[int, float] = Recent(MAX_HEARD)
         # By id: conversations that a client has open and has not logged yet. Only `named` and `latest` give them.
         self.unlogged: dict[str, Task] = {}
+        # Those that are in so many logs that it takes long to put them together.
+        self.scattered: Recent[int, None] = Recent(MAX_HELD)
         # How far each host's clock is ahead of ours.
         self.skews: dict[str, float] = {}
         # Gives a task's totals, if there is a --since or an --until.
@@ -177,17 +179,21 @@ class Tasks:
         return keys
 
     def rank(self, key: int) -> Rank:
-        """From the facts, since the task itself may not be up to date yet. A copy goes on beyond its original."""
+        """From the facts, since the task itself may not be up to date yet.
+
+        A copy goes on beyond its original, or beyond the closing total that the original wrote before it was resumed.
+        """
         rank = self._ranks.get(key)
         if rank is None:
             task = self._from_facts(key)[0] or TaskUpdate("", began=inf)
             began = getattr(task, "forked_at", None) or task.began or 0
-            rank = self._ranks.put(key, (began, task.last_at or 0, task.id))
+            closed = self._database.value("SELECT min(at) FROM own_bills WHERE task = ?", key) or inf
+            rank = self._ranks.put(key, (began, min(closed, task.last_at or 0), task.last_at or 0, task.id))
         return rank
 
     def id_of(self, key: int) -> str:
         task = self._changed.get(key) or self._held.get(key)
-        return task.id if task else self.rank(key)[2]
+        return task.id if task else self.rank(key)[-1]
 
     def unrank(self, keys: Iterable[int] | None = None) -> None:
         for key in list(self._ranks) if keys is None else keys:
@@ -280,6 +286,8 @@ class Tasks:
         rows = self._database.rows(_PARTS, key)
         if not rows:
             return None, None, 0
+        if len(rows) > _MANY_LOGS:
+            self.scattered.put(key, None)
         identity, parts = max(row[0] for row in rows), list[TaskPart]()
         for _, project, first_at, last_at, more, *about, _ in rows:
             if more or last_at is not None or project or not parts:

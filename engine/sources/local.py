@@ -28,7 +28,7 @@ class LocalSource(TreeSource):
     on_disk = True
 
     def __init__(self, roots: list[Root]) -> None:
-        roots = [Root(slashed(os.path.abspath(os.path.expanduser(path))), optional) for path, optional in roots]
+        roots = [Root(_absolute(path), optional) for path, optional in roots]
         super().__init__([root.path for root in roots])
         self._set_roots(roots)
         self._watcher: threading.Thread | None = None
@@ -49,7 +49,7 @@ class LocalSource(TreeSource):
                 raise AgenteyeError(f"{path}: {why}")
 
     def default_folders(self) -> list[str]:
-        return [*super().default_folders(), *LocalSource(default_roots(os.environ)).places]
+        return [*super().default_folders(), *(_absolute(root.path) for root in default_roots(os.environ))]
 
     def _walk_starts(self, starts: "list[Start]") -> "tuple[list[Row], dict[str, str]]":
         rows, problems = _walked(walk.expand(starts))
@@ -160,6 +160,10 @@ def _walked(tops: list[str]) -> "tuple[list[Row], dict[str, str]]":
     if is_windows():
         rows = [(slashed(row[0]), *row[1:5], slashed(row[5])) for row in rows]
     return rows, {slashed(path): why for path, why in problems.items()}
+
+
+def _absolute(path: str) -> str:
+    return slashed(os.path.abspath(os.path.expanduser(path)))
 
 
 def _as_given(path: str, given: dict[str, str]) -> str:

@@ -8,6 +8,7 @@ import re
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable
+from functools import cache
 from typing import TYPE_CHECKING
 
 from agenteye.engine.platform import slashed
@@ -124,8 +125,18 @@ class TreeSource(Source):
 
 def below(roots: Iterable[str]) -> Callable[[str], bool]:
     """Tells whether a path is at or below any of these paths and globs."""
-    pattern = _regex_for(set(roots))
-    return lambda path: pattern.match(slashed(path)) is not None
+    paths = set(roots)
+    folders = tuple(f"{slashed(path).rstrip('/')}/" for path in paths)
+    # Compiling takes longer than all the matching, so a glob is tried only on what begins as it does.
+    globs = [(_WILDCARD.split(slashed(path))[0].rstrip("/"), path) for path in paths if glob.has_magic(path)]
+    compiled = cache(lambda path: _regex_for({path}))
+
+    def is_below(path: str) -> bool:
+        path = slashed(path)
+        matches = (compiled(pattern).match(path) for start, pattern in globs if path.startswith(start))
+        return f"{path}/".startswith(folders) or any(matches)
+
+    return is_below
 
 
 def _regex_for(paths: set[str]) -> re.Pattern[str]:

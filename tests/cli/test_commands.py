@@ -134,7 +134,10 @@ def test_plain_output_tells_each_change_at_once(log, ending):
             append(log, reply(11, 3, [(2, "Grep", {"pattern": "total"})]))
             assert "Running Grep: total" in watch.stdout.readline()
             append(log, result(12, 2, "connection refused", failed=True))
-            assert "ALERT    Fix it  errors: Grep: connection refused" in watch.stdout.readline()
+            for number in range(3, 8):
+                append(log, reply(10 + number, 1 + number, [(number, "Grep", {"pattern": "total"})]))
+                append(log, result(10 + number, number, "connection refused", failed=True))
+            assert "Fix it" in next(line for line in watch.stdout if "ALERT" in line)
         finally:
             watch.send_signal(ending)
         assert watch.wait(30) == 0

@@ -260,8 +260,8 @@ def test_globs_choose_as_a_shell_would_and_skip_unwalked_folders(tmp_path, patte
     assert report_of(tmp_path / pattern)["totals"]["model_calls"] == calls
 
 
-def test_ten_thousand_files_cost_an_idle_tailer_few_looks(tmp_path, monkeypatch):
-    for number in range(10_000):
+def test_thousands_of_files_cost_an_idle_tailer_few_looks(tmp_path, monkeypatch):
+    for number in range(2000):  # all of one task, which must not be put together anew for each
         path = tmp_path / str(number % 100) / f"{number}.jsonl"
         os.utime(append(path, call(number)[1]), (1e9, 1e9) if number > 200 else None)
     config = Config()
@@ -271,9 +271,9 @@ def test_ten_thousand_files_cost_an_idle_tailer_few_looks(tmp_path, monkeypatch)
         monkeypatch.setattr(source, "stat", lambda paths, stat=source.stat: looks.append(len(paths)) or stat(paths))
         wait_for(lambda: len(looks) > 3)
         assert max(looks) <= 24
-        new = append(tmp_path / "7" / "new.jsonl", *call(10_000))
+        new = append(tmp_path / "7" / "new.jsonl", *call(2000))
         wait_for(lambda: str(new) in monitor.session.tailers[0].catalog.by_path, seconds=10)
-        assert len(monitor.session.tailers[0].catalog.logs) == 10_001
+        assert len(monitor.session.tailers[0].catalog.logs) == 2001
 
 
 def test_a_busy_file_does_not_starve_a_quiet_one(tmp_path, follow):

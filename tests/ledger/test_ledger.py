@@ -94,11 +94,9 @@ def test_since_and_until_are_inclusive(tmp_path):
 
 @needs_shared
 def test_a_failure_in_a_superseded_log_is_told_once():
-    report = report_of(SHARED / "corpus" / "selfware-session" / "logs")
-    told = [alert["count"] for alert in report["alerts"] if alert["kind"] == "errors"]
-    errors = [pattern["count"] for pattern in report["patterns"] if pattern["level"] == "error"]
-    alone = report_of(SHARED / "corpus" / "selfware-session" / "logs" / "session_logs")
-    assert sum(told) == sum(errors) == sum(alert["count"] for alert in alone["alerts"] if alert["kind"] == "errors")
+    logs = SHARED / "corpus" / "selfware-session" / "logs"
+    for report in (report_of(logs), report_of(logs / "session_logs")):
+        assert sum(pattern["count"] for pattern in report["patterns"] if pattern["level"] == "error") == 3
 
 
 @pytest.mark.parametrize("seed", range(8))

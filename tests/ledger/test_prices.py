@@ -169,14 +169,14 @@ def charged(model, **fields):
 
 def test_the_clients_own_figure_counts_only_where_the_table_has_none():
     assert charged("gpt-4o", client_cost=7e9) == (0.0025, 0, 0)
-    assert charged("house", client_cost=7e9) == (0.007, 1, 0)
+    assert charged("house", client_cost=7e9) == (0.007, 1, 1)
     assert charged("house") == (None, 0, 0)
     assert charged("gpt-4o", client_cost=7e9, reported=9e9) == (0.009, 0, 0)
 
 
 def test_a_variant_without_rates_is_an_estimate():
     assert charged("gpt-4o", variant="tier=unheard") == (0.0025, 0, 1)
-    assert charged("gpt-4o", variant="tier=unheard", client_cost=7e9) == (0.007, 1, 0)
+    assert charged("gpt-4o", variant="tier=unheard", client_cost=7e9) == (0.007, 1, 1)
 
 
 def test_the_stamp_follows_the_users_prices():

@@ -202,7 +202,7 @@ def test_the_vm_eye_example_on_the_screen(terminal):
 
 def test_the_pydantic_ai_agent_on_the_screen(terminal):
     screen = terminal(sys.executable, EXAMPLES / "pydantic_ai_agent.py")
-    screen.shows(r"forecaster .*Done")
+    screen.shows(r"done .*forecaster")
     screen.shows("2 calls")
     screen.shows("exited with status 0")
     screen.tmux("send-keys", "q")
@@ -227,6 +227,8 @@ def test_leaving_the_screen_ends_the_program(terminal, how):
         return
     if how == "q":
         screen.tmux("send-keys", "q")
+        screen.shows("Quit")
+        screen.tmux("send-keys", "y")
     else:
         os.kill(screen.number_in("pid"), signal.SIGTERM)
     assert screen.number_in("status") == 128 + signal.SIGTERM
