@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from functools import partial
-from typing import TypeVar
+from typing import TypeGuard, TypeVar
 
 from agenteye.engine.changes import Listener
 from agenteye.engine.ingest.delivery import Delivery, Health, Roster, SourceState
@@ -30,9 +30,13 @@ _DRAIN_SECONDS, _TEXT_DRAIN_SECONDS = 2.0, 0.3
 _ENGINE_SHARE, _LEAST_ENGINE_SECONDS, _GRACE_SECONDS = 0.7, 1.5, 0.3
 # A thread that wants the interpreter, such as the screen's, waits at most this long for each busy one.
 _SWITCH_SECONDS = 0.0005
+# Rows are many objects and no cycles; at the usual threshold, collecting takes longer than reading them.
+_GC_OBJECTS = 20_000
 _GIVE_WAY_SECONDS = 0.04
 # Small batches go over together, or the two threads would wake each other at every file.
 _GROUP_RECORDS = 100
+# Each log that has grown costs a round about the same, so with more of them rounds are rarer, up to so many times.
+_LOGS_AT_FULL_PACE, _SLOWEST_PACE = 7, 2.5
 _REVIEW_SECONDS = 0.02
 _TIDY_SECONDS = 3600
 
@@ -64,14 +68,16 @@ class Monitor:
         # A bug of ours that ended a thread. `stop` raises it.
         self.crash: BaseException | None = None
         self.looking = Looking(self.engine, session.roll, self.ask, lambda: self.on_change())
-        self.librarian = Librarian(session, keeps_text, lambda: time.monotonic() < self._giving_way_until)
+        self.librarian = Librarian(
+            session, keeps_text, lambda: self._answering or time.monotonic() < self._giving_way_until
+        )
         self._inbox: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._requests: deque[Callable[[], None]] = deque()
         self._prepared = threading.Event()
         # Health that holds once the engine has worked through what it was given.
         self._awaited: dict[int, Health] = {}
         self._stop_by: float | None = None
-        self._done = False
+        self._done = self._answering = False
         self._giving_way_until = self._reviews_from = 0.0
         self._feeders: list[threading.Thread] = []
         self._worker = self._thread("engine", self._work)
@@ -81,6 +87,7 @@ class Monitor:
     def start(self) -> None:
         sys.setswitchinterval(_SWITCH_SECONDS)
         gc.freeze()  # going over the libraries' objects again and again would hold up keys
+        gc.set_threshold(_GC_OBJECTS)
         gc.enable()
         self._feeders = [self._thread("source", partial(self._feed, index)) for index in range(len(self.health))]
         looks = (partial(self.looking.keep_looking, lookout) for lookout in self.session.roll.lookouts)
@@ -221,7 +228,9 @@ class Monitor:
     def _answer(self) -> None:
         while self._requests:
             with self.engine.database.lock:
+                self._answering = True
                 self._requests.popleft()()
+                self._answering = False
 
     def _feed(self, index: int) -> None:
         tailer, room = self.session.tailers[index], threading.Semaphore(MAX_WAITING)
@@ -232,11 +241,11 @@ class Monitor:
         try:
             while told.state != "ended":
                 last_round = self._stop_by is not None or tailer.source.finished
-                began, news = time.monotonic(), False
+                began, news = time.monotonic(), set[str]()
                 try:
                     quick = tailer.source.on_disk
                     for deliveries in _grouped(tailer.poll(last_round), _GROUP_RECORDS if quick else 0):
-                        news |= any(map(_is_live, deliveries))
+                        news.update(each.origin.label for each in deliveries if _is_live(each))
                         if not self._hand_over(deliveries, room):
                             return
                     health, reached = self._health_when_reached(tailer, told, last_round), True
@@ -254,8 +263,9 @@ class Monitor:
                 if not reached:
                     tailer.source.wait(tailer.source.poll_seconds)
                 elif not last_round:
-                    if news and not tailer.behind and began - busy_rounds[0] < self.pace * len(busy_rounds):
-                        time.sleep(max(began + self.pace - time.monotonic(), 0))
+                    pace = self.pace * min(max(len(news) / _LOGS_AT_FULL_PACE, 1), _SLOWEST_PACE)
+                    if news and not tailer.behind and began - busy_rounds[0] < pace * len(busy_rounds):
+                        time.sleep(max(began + pace - time.monotonic(), 0))
                     tailer.wait()
         finally:
             tailer.close()
@@ -330,7 +340,7 @@ def _join(threads: list[threading.Thread], until: float) -> bool:
     return not any(thread.is_alive() for thread in threads)
 
 
-def _is_live(news: Delivery | Roster) -> bool:
+def _is_live(news: Delivery | Roster) -> TypeGuard[Delivery]:
     return isinstance(news, Delivery) and news.origin.live
 
 

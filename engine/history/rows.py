@@ -1,6 +1,7 @@
 """The model's structs as rows, and back. What few of them have goes in the JSON column `more`, by name."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
@@ -13,6 +14,7 @@ from agenteye.engine.model import PICO, Bill, Entry, Note, Place, Span, TaskUpda
 S = TypeVar("S", bound=Struct)
 # Begins the id of a call whose own is not known. No id from a log has a control code.
 COUNTED = "\0|"
+_SHORT_CHARS = 60
 pack = msgspec.msgpack.Encoder().encode
 unpack_place = msgspec.msgpack.Decoder(Place).decode
 _unpack_places = msgspec.msgpack.Decoder(tuple[Place, ...]).decode
@@ -27,6 +29,7 @@ class More(Generic[S]):
         self._names = [field.name for field in fields]
         self._type = msgspec.defstruct("More", [(f.name, f.type, f.default) for f in fields], omit_defaults=True)
         self._decode = msgspec.json.Decoder(self._type).decode
+        self._short_pairs = lru_cache(256)(self._pairs)  # most spans of a log have the same few flags
         self._unset = tuple(field.default for field in fields)
         self._get = (
             attrgetter(*self._names) if len(fields) > 1 else lambda item: [getattr(item, n) for n in self._names]
@@ -37,10 +40,13 @@ class More(Generic[S]):
         return "" if values == self._unset else _encode(self._type(*values)).decode()
 
     def fill(self, item: S, more: str) -> S:
-        for name, value in zip(self._names, astuple(self._decode(more)), strict=True) if more else ():
-            if value is not None:
-                setattr(item, name, value)
+        for name, value in (self._short_pairs if len(more) < _SHORT_CHARS else self._pairs)(more):
+            setattr(item, name, value)
         return item
+
+    def _pairs(self, more: str) -> list[tuple[str, object]]:
+        values = astuple(self._decode(more or "{}"))
+        return [(name, value) for name, value in zip(self._names, values, strict=True) if value is not None]
 
 
 # Nine entries in ten have only the first of these.
