@@ -56,11 +56,11 @@ class Derivation:
         self.reconciler = Reconciler(scope, ledger, tasks)
         self.rules: Rules | None = None
 
-    def stored_since(self, log: int, mark: int) -> Batch | None:
-        """What a log holds above a mark, as a batch. None if that is much."""
-        tasks = self.tasks_of(log, mark)
-        sightings = self._spans.added_to(log, tasks, mark, _MAX_FOLLOWED_ROWS)
-        notes = self._notes.added_to(log, tasks, mark, _MAX_FOLLOWED_ROWS) if self._detailed else []
+    def stored_since(self, log: int, after: int, mark: int) -> Batch | None:
+        """What a log holds above one mark and up to another, as a batch. None if that is much."""
+        tasks, marks = self.tasks_of(log, after), (after + 1, mark)
+        sightings = self._spans.added_to(log, tasks, marks, _MAX_FOLLOWED_ROWS)
+        notes = self._notes.added_to(log, tasks, marks, _MAX_FOLLOWED_ROWS) if self._detailed else []
         if len(sightings) + len(notes) >= _MAX_FOLLOWED_ROWS:
             return None
         entries = [entry for entry, _ in sightings if entry.closed >= 0]

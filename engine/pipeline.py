@@ -200,7 +200,7 @@ class Engine:
             in_hand = delivery.batch is not None and stored.after == taken < stored.mark
             batch = None
             if told or not (derivation.rules or self._is_scattered(stored.log, taken)):
-                batch = delivery.batch if in_hand else derivation.stored_since(stored.log, taken)
+                batch = delivery.batch if in_hand else derivation.stored_since(stored.log, taken, stored.mark)
             if batch:
                 changes = derivation.follow(stored.log, stored.mark, batch, origin, self.clock(), in_hand, told)
                 for listener in self.listeners if told else ():

@@ -10,6 +10,7 @@ from agenteye.engine.config import Config, Sinks
 from agenteye.engine.errors import AgenteyeError
 from agenteye.engine.outputs import feed
 from tests.outputs_support import alerts_of, monitored, outputs_for, send_once
+from tests.readers.samples import THOROUGH
 from tests.support import T0, append, event, live_totals, records_read, report_of, run_cli, shared_cases, span, wait_for
 
 NOW = 1_900_000_000.0
@@ -58,7 +59,7 @@ def log(tmp_path):
 def test_every_outside_case_survives_recording(case, tmp_path):
     logs = case / "logs"
     source = report_of(logs, now=NOW)
-    for tier, sample in SETTINGS:
+    for tier, sample in SETTINGS if THOROUGH else [random.Random(case.name).choice(SETTINGS)]:
         recording = tmp_path / f"{tier}-{sample}.jsonl"
         assert send_once(logs, "--record", recording, "--tier", tier, sample=sample) == []
         report = report_of(recording, now=NOW)

@@ -10,7 +10,7 @@ from agenteye.engine.errors import HistoryError, reason_of
 from agenteye.engine.history.database import Database
 from agenteye.engine.history.schema import migrate
 
-_CACHE_MB = 16
+_CACHE_MB = 6
 _MIN_FREE_BYTES = 256 << 20
 _NETWORK_SYSTEMS = ("nfs", "cifs", "smb", "afpfs", "afs", "webdav", "davfs", "sshfs", "ceph", "lustre", "gluster", "9p")
 

@@ -84,9 +84,12 @@ class Notes:
             counts.update(dict(self._database.rows(query.format("coalesce(at, ?1) BETWEEN ?1 AND ?2"), since, until)))
         return counts
 
-    def added_to(self, log: int, tasks: list[int], mark: int, limit: int) -> list[Note]:
-        query = f"SELECT id, task, {rows.NOTE_COLUMNS} FROM notes WHERE task {IN_LIST} AND id > ? AND log = ? LIMIT ?"
-        return [self._note(row) for row in sorted(self._database.rows(query, listed(tasks), mark, log, limit))]
+    def added_to(self, log: int, tasks: list[int], marks: tuple[int, int], limit: int) -> list[Note]:
+        query = (
+            f"SELECT id, task, {rows.NOTE_COLUMNS} FROM notes"
+            f" WHERE task {IN_LIST} AND id BETWEEN ? AND ? AND log = ? LIMIT ?"
+        )
+        return [self._note(row) for row in sorted(self._database.rows(query, listed(tasks), *marks, log, limit))]
 
     def take(self, notes: list[Note], rivals: set[int]) -> list[Note]:
         """Those that are new. A known one may have grown by a stack trace, which is no news."""

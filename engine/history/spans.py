@@ -140,10 +140,12 @@ class Spans:
         )
         return self._database.rows(query, since, until)
 
-    def added_to(self, log: int, tasks: list[int], mark: int, limit: int) -> list[tuple[Entry, Span]]:
-        """A log's sightings above a mark, as they were stored."""
-        query = f"{_SPANS.replace('own_', '')} WHERE task {IN_LIST} AND sighting.id > ? AND log = ? LIMIT ?"
-        found = self._database.rows(query.replace("SELECT log", "SELECT sighting.id"), listed(tasks), mark, log, limit)
+    def added_to(self, log: int, tasks: list[int], marks: tuple[int, int], limit: int) -> list[tuple[Entry, Span]]:
+        """A log's sightings from one number to another, as they were stored."""
+        query = f"{_SPANS.replace('own_', '')} WHERE task {IN_LIST} AND sighting.id BETWEEN ? AND ? AND log = ? LIMIT ?"
+        found = self._database.rows(
+            query.replace("SELECT log", "SELECT sighting.id"), listed(tasks), *marks, log, limit
+        )
         return [(entry := Entry(*row[1:_END_OF_ENTRY]), self._span(entry, row)) for row in sorted(found)]
 
     def take_entries(self, log: int, entries: list[Entry], rivals: set[int], told: bool) -> list[EntryChange]:

@@ -1,11 +1,11 @@
 """A reader's state as bytes, so that a later run reads only what was added. Losing one costs time alone."""
 
 import io
+import os
 import pickle
 import time
 import zlib
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from xxhash import xxh3_128_hexdigest
@@ -26,8 +26,11 @@ _OURS_TOO = ("agenteye.engine.model", "agenteye.engine.bounded", "agenteye.engin
 @cache
 def program_stamp() -> str:
     """Changes whenever the engine's code or the machine's time zone does."""
-    files = sorted(path for path in Path(__file__).parents[1].glob("**/*.py"))
-    stamps = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
+    stamps = []
+    for folder, folders, names in os.walk(os.path.dirname(os.path.dirname(__file__))):
+        folders[:] = sorted(set(folders) - {"__pycache__"})
+        statuses = (os.stat(os.path.join(folder, name)) for name in sorted(names))
+        stamps += [(status.st_size, status.st_mtime_ns) for status in statuses]
     return xxh3_128_hexdigest(repr((__version__, stamps, time.tzname, time.timezone)).encode())
 
 

@@ -153,6 +153,8 @@ class Metrics(Output):
         self._not_before = time.monotonic() + (time.thread_time() - began) * _THRIFT
 
     def _count_ledger(self) -> None:
+        if self._engine.scope.count_stale():  # a review may yet take some of it back
+            return
         figures, by_label = self._figures, defaultdict[str, Totals](Totals)
         for model, totals in self._engine.ledger.by_model.items():
             by_label[self._label(model)] += totals

@@ -12,7 +12,17 @@ import pytest
 from agenteye.engine.ingest import backlog, bookmark, follower, keeper
 from tests.history.logs import NOW, afresh, conversation, essence, kept, settled
 from tests.ingest.writers import LOGS, encoded
-from tests.support import AGENTEYE, FIXTURES, live_totals, report_of, shared_cases, wait_for, watching
+from tests.support import (
+    AGENTEYE,
+    FIXTURES,
+    append,
+    live_totals,
+    report_of,
+    session_on,
+    shared_cases,
+    wait_for,
+    watching,
+)
 
 SAMPLES = [
     *(pytest.param(path, id=path.name) for path in sorted(FIXTURES.iterdir()) if path.is_dir()),
@@ -66,6 +76,18 @@ def test_file_times_decide_nothing_and_watch_agrees_with_report(sample, tmp_path
         del task["state_since"]  # a log that is dated in the future has only its file's time for that
     assert results[0] == results[1]
     assert watched == {task["id"]: task["totals"] for task in results[0]["tasks"]}
+
+
+def test_an_engine_that_is_behind_its_tailer_takes_in_only_what_it_was_handed(tmp_path):
+    log = append(tmp_path / "a.jsonl")
+    with session_on(log, depth="ledger") as session:
+        session.prepare()
+        waiting = list(session.tailers[0].poll())
+        append(log, *conversation("a", 3))
+        wait_for(lambda: waiting.extend(session.tailers[0].poll(last=True)) or session.tailers[0].caught_up)
+        for news in waiting:
+            session.engine.ingest(news)
+        assert session.engine.totals.model_calls == 3
 
 
 @pytest.fixture

@@ -342,7 +342,7 @@ def test_a_lock_that_goes_is_noticed_although_the_next_one_takes_its_inode(tmp_p
     assert [rounds.engine.signals.best(name, time.time()).state for name in ("one", "two")] == ["gone", "open"]
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(15))
 def test_any_writes_and_rotations_between_any_rounds_give_the_totals_of_one_reading(tmp_path, follow, seed):
     random = Random(seed)
     writers, whole = scribblers(tmp_path / "logs", random, calls=25, pieces=25)

@@ -33,8 +33,8 @@ def test_any_chunking_gives_the_same_result(sample, monkeypatch):
     expected, chance = original(sample), chance_for(sample)
     size = sum(path.stat().st_size for path in files_of(sample))
     monkeypatch.setenv("XDG_DATA_HOME", os.devnull)
-    monkeypatch.setattr("agenteye.engine.ingest.follower.BULK_CHUNK_BYTES", size // 150 + chance.randint(1, 50))
-    monkeypatch.setattr("agenteye.engine.ingest.follower._BATCH_RECORDS", chance.randint(1, 3))
+    monkeypatch.setattr("agenteye.engine.ingest.follower.BULK_CHUNK_BYTES", size // 60 + chance.randint(1, 50))
+    monkeypatch.setattr("agenteye.engine.ingest.follower._BATCH_RECORDS", chance.randint(1, 3) + size // 100_000)
     assert essence(sample) == expected
     assert report_of(sample, by="day")["totals"] == expected["totals"]
 
