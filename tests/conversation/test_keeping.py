@@ -207,7 +207,7 @@ def test_the_oldest_text_makes_room_and_the_ledger_stays(folder, scratch_home, a
 def test_watch_takes_text_in_unasked(folder, ask):
     log = settled(folder / f"{SESSION}.jsonl", *cart_rows())
     with watching():
-        wait_for(kept_rows)
+        wait_for(lambda: stored("SELECT id FROM messages"))
         append(log, reply(70, 9, text("Parting words")), reply(71, 10, text("The end.")))
     log.unlink()
     assert ask.hits("parting") == ["Parting words"]
@@ -218,7 +218,7 @@ def test_text_from_a_host_outlives_its_log(tmp_path, ask):
         log = settled(server.home / ".claude/projects/-srv-kiln" / f"{SESSION}.jsonl", *cart_rows())
         host = ("gpu1:", "--ssh-command", server.command())
         with watching("gpu1:", config=Config(ssh_command=server.command())):
-            wait_for(kept_rows)
+            wait_for(lambda: stored("SELECT id FROM messages"))
         log.unlink()
         assert ask.hits("committed", *host) == ["Committed."]
         assert [file["added"] for file in ask.shown(SESSION, *host)["files"]] == [2]
