@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import shutil
+import subprocess
 import sys
 import threading
 import time
@@ -121,6 +122,8 @@ def _many_files(scratch):
         agent = _Agent(folder)
         agent.path.write_text(agent.path.read_text().replace(f'"{datetime.now(UTC).year}-', '"2020-'))
         os.utime(agent.path, (1.6e9, 1.6e9))
+    # Until their text is in, it is not idle.
+    subprocess.run([AGENTEYE, "search", "build", logs], env=environment(scratch), capture_output=True, check=True)
     with _watch(logs, scratch) as terminal:
         terminal.until("10,000 logs")
         terminal.idle(3)
