@@ -59,7 +59,7 @@ def log(tmp_path):
 def test_every_outside_case_survives_recording(case, tmp_path):
     logs = case / "logs"
     source = report_of(logs, now=NOW)
-    for tier, sample in SETTINGS if THOROUGH else [random.Random(case.name).choice(SETTINGS)]:
+    for tier, sample in SETTINGS[0 if THOROUGH else random.Random(case.name).randrange(3) :]:
         recording = tmp_path / f"{tier}-{sample}.jsonl"
         assert send_once(logs, "--record", recording, "--tier", tier, sample=sample) == []
         report = report_of(recording, now=NOW)
