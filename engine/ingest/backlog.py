@@ -68,15 +68,15 @@ class Backlog:
 
     def _through_workers(self, live: bool) -> Iterator[Delivery | None]:
         source, reading = self._keeper.source, self._keeper.reading
-        jobs = list(self._pending.items())
-        unread = sum(listed.size - sum(mark.offset for mark in its.cursor.files) for _, (listed, its) in jobs)
+        logs, jobs = list(self._pending), list(self._pending.values())
+        unread = sum(listed.size - sum(mark.offset for mark in its.cursor.files) for listed, its in jobs)
         if source.on_disk and reading.depth != "text" and unread > _WORKERS_FROM_BYTES[live]:
             from agenteye.engine.ingest.workers import Workers
 
             niceness = _LIVE_NICENESS if live else _NICENESS[reading.depth]
-            with contextlib.closing(Workers([job for _, job in jobs], reading.redact, niceness)) as workers:
+            with contextlib.closing(Workers(jobs, reading.redact, niceness)) as workers:
                 for answer in workers.answers(_WAIT_SECONDS):
-                    yield answer and self._take(jobs[answer[0]][0], *jobs[answer[0]][1], answer[1])
+                    yield answer and self._take(logs[answer[0]], *jobs[answer[0]], answer[1])
         source.read_ahead(
             [file.info for listed, its in self._pending.values() for file in listed.files if not its.cursor.state]
         )

@@ -32,6 +32,11 @@ _LIVE_THRIFT = 4
 _ROWS_AT_ONCE = 500
 
 
+def _is_whole(log: Log, cursor: Cursor) -> bool:
+    """Whether the files were read to their end, and have not changed since."""
+    return cursor.complete and is_unchanged(log, cursor.files)
+
+
 class Keeper:
     def __init__(self, scope: Scope, source: Source, reading: Reading, kept: bool = False) -> None:
         """With `kept`, deleted logs count wherever they were, and not only in the clients' default folders."""
@@ -150,7 +155,7 @@ class Keeper:
         return below(self.source.default_folders())
 
     def _still_holds(self, log: Log, cursor: Cursor) -> bool:
-        return (cursor.complete and is_unchanged(log, cursor.files)) or still_holds(log, cursor.files, self.source)
+        return _is_whole(log, cursor) or still_holds(log, cursor.files, self.source)
 
     def _keeping_roots(self) -> list[str]:
         """Where what was deleted still counts."""
@@ -186,7 +191,7 @@ class Keeper:
 
     def _current(self, log: Log, rows: Iterable[StoredLog], detailed: bool) -> StoredLog | None:
         for row in rows:
-            fits = row.cursor.complete and is_unchanged(log, row.cursor.files) and self._is_usable(log, row, detailed)
+            fits = _is_whole(log, row.cursor) and self._is_usable(log, row, detailed)
             if fits and (not log.is_database or self._stands(log, row, audit=False)):
                 return row
         return None
@@ -196,7 +201,7 @@ class Keeper:
         if not (cursor.exact and self._is_usable(log, row, detailed)):
             return False
         if log.is_database:
-            return self._stands(log, row, audit=not (cursor.complete and is_unchanged(log, cursor.files)))
+            return self._stands(log, row, audit=not _is_whole(log, cursor))
         return holds and cursor.file_time in (0, log.files[-1].info.modified) and has_only_grown(log, cursor.files)
 
     def _resumed(self, log: Log, row: StoredLog, current: bool) -> Bookmark:
